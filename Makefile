@@ -1,0 +1,47 @@
+STUDY ?= demo
+PYTHON ?= python3
+# `make CONDA=` takes the venv and pip route even where a conda-family tool is installed.
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
+
+VENV := $(CURDIR)/.venv
+READY := .venv/.ready
+RUN := PATH="$(VENV)/bin:$$PATH"
+
+.PHONY: report env test lint lab bench clean help
+
+report: $(READY) ## Run a study (STUDY=demo, public or a YAML file) and write its report; the default
+	$(RUN) modaudit run "$(STUDY)"
+
+env: $(READY) ## Build .venv
+
+$(READY): environment.yml pyproject.toml
+	rm -rf .venv
+ifneq ($(CONDA),)
+	CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env create --quiet --prefix "$(VENV)" --file environment.yml
+	.venv/bin/python -m pip install --quiet --no-deps --editable .
+else
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "modaudit needs Python 3.11 or later: name one with PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --editable ".[dev]"
+endif
+	touch $@
+
+test: $(READY) ## Run the tests
+	$(RUN) pytest
+
+lint: $(READY) ## Run ruff on all code and mypy on the source
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+
+lab: $(READY) ## Open the notebooks in JupyterLab
+	$(RUN) jupyter lab --notebook-dir=. notebooks
+
+bench: $(READY) ## Run the benchmarks
+	for script in benchmarks/bench_*.py; do $(RUN) python $$script || exit 1; done
+
+clean: ## Remove the reports; stored answers and .venv stay
+	rm -rf build
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "make %-8s %s\n", $$1, $$2}' Makefile

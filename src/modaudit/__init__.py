@@ -1,0 +1,1 @@
+"""Does this model apply this moderation policy, and how sure can we be?"""
