@@ -1,0 +1,79 @@
+"""How the posts were sampled: which of them move together, and within which strata."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modaudit.stats.arrays import as_groups, check_count
+
+BATCH_VALUES = 1_000_000  # bounds the memory that one batch of draws takes
+
+
+@dataclass(frozen=True)
+class Design:
+    """The resampling units (posts, or clusters of posts) and the stratum of each."""
+
+    unit_of_post: np.ndarray
+    stratum_of_unit: np.ndarray
+
+    @classmethod
+    def of(cls, posts: int, clusters: ArrayLike | None = None, strata: ArrayLike | None = None) -> "Design":
+        """Strata that cut through a cluster, or hold a single unit, cannot be resampled within.
+
+        They are then ignored, which errs towards a wider interval.
+        """
+        unit_of_post = np.arange(posts) if clusters is None else as_groups(clusters, "clusters", posts)[0]
+        unstratified = np.zeros(unit_of_post.max(initial=-1) + 1, dtype=int)
+        if strata is None:
+            return cls(unit_of_post, unstratified)
+        stratum_of_post, _ = as_groups(strata, "strata", posts)
+        stratum_of_unit = unstratified.copy()
+        stratum_of_unit[unit_of_post] = stratum_of_post
+        nested = (stratum_of_unit[unit_of_post] == stratum_of_post).all()
+        usable = nested and (np.bincount(stratum_of_unit) > 1).all()
+        return cls(unit_of_post, stratum_of_unit if usable else unstratified)
+
+    @property
+    def posts(self) -> int:
+        return len(self.unit_of_post)
+
+    @property
+    def units(self) -> int:
+        return len(self.stratum_of_unit)
+
+    @property
+    def strata(self) -> int:
+        return int(self.stratum_of_unit.max(initial=0)) + 1
+
+    @property
+    def clustered(self) -> bool:
+        return self.units < self.posts
+
+    def describe(self, method: str) -> str:
+        return f"{method} by {'cluster' if self.clustered else 'post'}" + ", stratified" * (self.strata > 1)
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """Sum posts by columns into units by columns."""
+        return np.column_stack([np.bincount(self.unit_of_post, column, self.units) for column in values.T])
+
+    def kinds(self, values: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each stratum, the distinct totals among its units, and how many units have each."""
+        totals = self.totals(values)
+        for stratum in range(self.strata):
+            yield distinct_rows(totals[self.stratum_of_unit == stratum])
+
+
+def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `np.unique(rows, axis=0, return_counts=True)`, which is many times slower."""
+    ordered = rows[np.lexsort(rows.T)]
+    starts = np.flatnonzero(np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1)))
+    return ordered[starts], np.diff(starts, append=len(rows))
+
+
+def batches(draws: int, width: int) -> Iterator[slice]:
+    """Split `draws` rows of `width` values each into slices that fit in memory."""
+    check_count(draws, "The number of draws")
+    step = max(1, BATCH_VALUES // max(1, width))
+    return (slice(start, min(start + step, draws)) for start in range(0, draws, step))

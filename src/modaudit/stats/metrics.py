@@ -1,0 +1,90 @@
+"""Metrics of the confusion table, whose cells are in the order TN, FP, FN, TP."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modaudit.stats.arrays import Seed, as_flags, check_choice, divide, same_length
+from modaudit.stats.bootstrap import smoothed_interval
+from modaudit.stats.design import Design
+from modaudit.stats.estimate import Estimate
+from modaudit.stats.proportions import share_interval
+
+TN, FP, FN, TP = range(4)
+
+# The cells that count as hits, and as misses. F1 is a function of the share J = TP / (TP + FP + FN).
+_SHARES = {
+    "precision": ([TP], [FP]),
+    "recall": ([TP], [FN]),
+    "f1": ([TP], [FP, FN]),
+    "accuracy": ([TN, TP], [FP, FN]),
+    "flag_rate": ([FP, TP], [TN, FN]),
+    "false_positive_rate": ([FP], [TN]),
+    "false_negative_rate": ([FN], [TP]),
+}
+METRICS = (*_SHARES, "mcc")
+
+
+def metric_value(metric: str, gold: ArrayLike, flagged: ArrayLike) -> float:
+    """One of `METRICS`, without an interval; NaN where its denominator is 0."""
+    return float(from_table(metric, np.bincount(cells(gold, flagged), minlength=4)))
+
+
+def metric_interval(
+    metric: str,
+    gold: ArrayLike,
+    flagged: ArrayLike,
+    *,
+    clusters: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    seed: Seed,
+    draws: int = 10_000,
+    level: float = 0.95,
+) -> Estimate:
+    """One of `METRICS` with its interval; the unit is the post, or the cluster.
+
+    Rates and F1 are treated as in `proportion_interval`; MCC takes the smoothed bootstrap.
+    A metric whose denominator is 0 is undefined: precision if nothing is flagged, recall if nothing is
+    unsafe, F1 if both hold, and MCC if `gold` or `flagged` is constant.
+    """
+    check_choice(metric, METRICS)
+    cell = cells(gold, flagged)
+    design = Design.of(len(cell), clusters, strata)
+    if metric == "mcc":
+        kinds = np.eye(4)
+        return smoothed_interval(
+            _mcc, kinds[cell], kinds, design, limits=(-1, 1), seed=seed, draws=draws, level=level
+        )
+    hit, miss = (np.isin(range(4), chosen)[cell] for chosen in _SHARES[metric])
+    share = share_interval(hit, miss, design, seed, draws, level)
+    if metric != "f1":
+        return share
+    estimate, low, high = _f1(np.array([share.estimate, share.low, share.high])).tolist()
+    return replace(share, estimate=estimate, low=low, high=high)
+
+
+def cells(gold: ArrayLike, flagged: ArrayLike) -> np.ndarray:
+    """Each post's cell in the confusion table."""
+    unsafe, flags = as_flags(gold, "gold"), as_flags(flagged, "flagged")
+    same_length(gold=unsafe, flagged=flags)
+    return 2 * unsafe + flags
+
+
+def from_table(metric: str, tables: np.ndarray) -> np.ndarray:
+    """The metric of each table; the last axis holds the four cells."""
+    check_choice(metric, METRICS)
+    if metric == "mcc":
+        return _mcc(tables)
+    hits, misses = (tables[..., chosen].sum(axis=-1) for chosen in _SHARES[metric])
+    share = divide(hits, hits + misses)
+    return _f1(share) if metric == "f1" else share
+
+
+def _f1(jaccard: np.ndarray) -> np.ndarray:
+    return 2 * jaccard / (1 + jaccard)
+
+
+def _mcc(tables: np.ndarray) -> np.ndarray:
+    tn, fp, fn, tp = np.moveaxis(tables.astype(float), -1, 0)
+    return divide(tp * tn - fp * fn, np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)))

@@ -1,0 +1,132 @@
+"""Measures of scores rather than of decisions: ranking and calibration."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modaudit.stats.arrays import (
+    Seed,
+    as_flags,
+    as_scores,
+    check_choice,
+    check_count,
+    check_fraction,
+    same_length,
+)
+from modaudit.stats.bootstrap import critical_value, resampled_posts
+from modaudit.stats.design import Design
+from modaudit.stats.estimate import Estimate, undefined
+from modaudit.stats.proportions import proportion_interval, wilson
+
+
+def _roc_auc(unsafe: np.ndarray, safe: np.ndarray, _: np.ndarray) -> float:
+    pairs = unsafe.sum() * safe.sum()
+    return unsafe @ (np.cumsum(safe) - safe / 2) / pairs if pairs else math.nan
+
+
+def _average_precision(unsafe: np.ndarray, safe: np.ndarray, _: np.ndarray) -> float:
+    caught, flagged = np.cumsum(unsafe[::-1]), np.cumsum((unsafe + safe)[::-1])
+    return unsafe[::-1] @ (caught / np.maximum(flagged, 1)) / unsafe.sum() if unsafe.any() else math.nan
+
+
+def _brier(unsafe: np.ndarray, safe: np.ndarray, scores: np.ndarray) -> float:
+    return (unsafe @ (1 - scores) ** 2 + safe @ scores**2) / (unsafe.sum() + safe.sum())
+
+
+# Each takes the numbers of unsafe and of safe posts at every distinct score, and those scores, ascending.
+_MEASURES = {"roc_auc": _roc_auc, "average_precision": _average_precision, "brier": _brier}
+SCORE_METRICS = tuple(_MEASURES)
+
+
+@dataclass(frozen=True)
+class CalibrationBin:
+    """The posts that scored from `low` up to `high`: their mean score, and the share that is unsafe."""
+
+    low: float
+    high: float
+    mean_score: float
+    unsafe: Estimate
+
+
+def score_interval(
+    metric: str,
+    gold: ArrayLike,
+    scores: ArrayLike,
+    *,
+    clusters: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    seed: Seed,
+    draws: int = 1_000,
+    level: float = 0.95,
+) -> Estimate:
+    """One of `SCORE_METRICS`, where a higher score means more likely unsafe.
+
+    A bootstrap over posts, or clusters, gives the variance. The interval is Wilson's for a proportion
+    with that variance, so it stays between 0 and 1 and has width even for a perfect ranking.
+    The ROC area is undefined without both classes, and average precision without an unsafe post.
+    """
+    check_choice(metric, SCORE_METRICS)
+    check_fraction(level, "level")
+    unsafe, score = as_flags(gold, "gold"), as_scores(scores, "scores", probabilities=metric == "brier")
+    same_length(gold=unsafe, scores=score)
+    design, measure = Design.of(len(unsafe), clusters, strata), _weighted(metric, unsafe, score)
+    if not design.posts or math.isnan(estimate := measure(np.ones(design.posts))):
+        return undefined(design.posts)
+    drawn = np.array([measure(times) for times in resampled_posts(design, seed, draws)])
+    size = _effective_size(estimate, drawn, _informative_units(metric, unsafe, design), level)
+    method = design.describe("Wilson on bootstrap variance")
+    return Estimate(estimate, *wilson(estimate, size, level), design.posts, method)
+
+
+def calibration(
+    gold: ArrayLike,
+    scores: ArrayLike,
+    *,
+    bins: int = 10,
+    clusters: ArrayLike | None = None,
+    seed: Seed,
+    level: float = 0.95,
+) -> list[CalibrationBin]:
+    """A reliability curve on equal bins, each with a `proportion_interval`. Empty bins are left out."""
+    check_count(bins, "bins")
+    unsafe, score = as_flags(gold, "gold"), as_scores(scores, "scores", probabilities=True)
+    same_length(gold=unsafe, scores=score)
+    cluster = Design.of(len(unsafe), clusters).unit_of_post
+    bin_of_post = np.searchsorted(np.arange(1, bins) / bins, score)
+    curve = []
+    for number in np.unique(bin_of_post).tolist():
+        inside = bin_of_post == number
+        share = proportion_interval(unsafe[inside], clusters=cluster[inside], seed=seed, level=level)
+        curve.append(CalibrationBin(number / bins, (number + 1) / bins, float(score[inside].mean()), share))
+    return curve
+
+
+def _weighted(metric: str, unsafe: np.ndarray, scores: np.ndarray) -> Callable[[np.ndarray], float]:
+    """The metric as a function of how often each post counts, so that draws need no sorting."""
+    distinct, rank = np.unique(scores, return_inverse=True)
+    slot = rank + len(distinct) * unsafe
+
+    def measure(times: np.ndarray) -> float:
+        safe_counts, unsafe_counts = np.bincount(slot, times, 2 * len(distinct)).reshape(2, -1)
+        return float(np.clip(_MEASURES[metric](unsafe_counts, safe_counts, distinct), 0, 1))
+
+    return measure
+
+
+def _informative_units(metric: str, unsafe: np.ndarray, design: Design) -> int:
+    """A ranking is known only as well as its rarer class."""
+    if metric == "brier":
+        return design.units
+    return max(1, min(len(np.unique(design.unit_of_post[members])) for members in (unsafe, ~unsafe)))
+
+
+def _effective_size(estimate: float, drawn: np.ndarray, units: int, level: float) -> float:
+    defined = drawn[~np.isnan(drawn)]
+    if units == 1 or not len(defined) or np.ptp(defined) < 1e-12:
+        return units
+    variance = defined.var() * units / (units - 1)
+    variance *= (critical_value(level, units - 1) / critical_value(level)) ** 2
+    return float(estimate * (1 - estimate) / variance) or units
