@@ -19,6 +19,7 @@ dependencies:
   - pandas=3.0.6
   - papermill=2.7.0
   - pillow=12.3.0
+  - platformdirs=4.13.0
   - pooch=1.9.0
   - pyarrow=25.0.0
   - pydantic=2.14.1

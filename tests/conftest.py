@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+MIRROR = Path(os.environ.get("MODAUDIT_DATA") or Path(__file__).parents[2] / "shared" / "data").resolve()
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not (MIRROR / "hatecheck").is_dir():
+        pytest.skip("needs a mirror of the public data: set MODAUDIT_DATA")
+    return MIRROR
+
+
+@pytest.fixture(autouse=True)
+def own_store(tmp_path, monkeypatch):
+    """No test reads or writes the user's answers."""
+    monkeypatch.setenv("MODAUDIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("MODAUDIT_DATA", raising=False)
