@@ -1,22 +1,50 @@
 """Estimates, intervals and tests, as pure functions of arrays. `docs/statistics.md` explains the methods."""
 
+from modaudit.stats.agreement import COEFFICIENTS, agreement_interval, agreement_value
 from modaudit.stats.bootstrap import bootstrap_interval
+from modaudit.stats.disagreement import Disagreement, ndi, ndi_value
 from modaudit.stats.estimate import Estimate
 from modaudit.stats.metrics import METRICS, metric_interval, metric_value
 from modaudit.stats.paired import difference_interval, ratio_interval
 from modaudit.stats.proportions import proportion_interval, recall_by_category
+from modaudit.stats.regression import Effect, logistic_effects
 from modaudit.stats.scores import SCORE_METRICS, CalibrationBin, calibration, score_interval
+from modaudit.stats.sensitivity import Sensitivity, leave_one_out
+from modaudit.stats.significance import (
+    Equivalence,
+    equivalence_test,
+    holm,
+    mcnemar_test,
+    paired_permutation_test,
+    posts_needed,
+)
 
 __all__ = [
+    "COEFFICIENTS",
     "METRICS",
     "SCORE_METRICS",
     "CalibrationBin",
+    "Disagreement",
+    "Effect",
+    "Equivalence",
     "Estimate",
+    "Sensitivity",
+    "agreement_interval",
+    "agreement_value",
     "bootstrap_interval",
     "calibration",
     "difference_interval",
+    "equivalence_test",
+    "holm",
+    "leave_one_out",
+    "logistic_effects",
+    "mcnemar_test",
     "metric_interval",
     "metric_value",
+    "ndi",
+    "ndi_value",
+    "paired_permutation_test",
+    "posts_needed",
     "proportion_interval",
     "ratio_interval",
     "recall_by_category",
