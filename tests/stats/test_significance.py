@@ -1,0 +1,150 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.stats import permutation_test
+from sklearn.linear_model import LogisticRegression
+from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.multitest import multipletests
+
+from modaudit import stats
+from modaudit.errors import InputError
+
+
+@pytest.mark.parametrize("metric", ["f1", "accuracy", "mcc"])
+def test_permutation_test_matches_scipys_exact_one(metric):
+    gold, a, b = (np.array(list(row), dtype=int) for row in ("1111100000", "1111000010", "1000110011"))
+
+    def gap(a, b):
+        return stats.metric_value(metric, gold, a) - stats.metric_value(metric, gold, b)
+
+    exact = permutation_test((a, b), gap, permutation_type="samples", n_resamples=np.inf).pvalue
+    assert stats.paired_permutation_test(metric, gold, a, b, seed=0) == pytest.approx(exact, abs=0.015)
+
+
+def test_permutation_test_swaps_whole_clusters():
+    right, wrong = np.ones(24), np.zeros(24)
+    by_post, by_cluster = (
+        stats.paired_permutation_test("accuracy", right, right, wrong, clusters=clusters, seed=0)
+        for clusters in (None, np.arange(24) // 8)
+    )
+    assert by_post == 1 / 10_001
+    assert by_cluster == pytest.approx(2 / 2**3, abs=0.015)
+
+
+def test_identical_and_undefined_systems():
+    assert stats.paired_permutation_test("f1", [1, 0], [1, 1], [1, 1], seed=0) == 1
+    assert stats.mcnemar_test([1, 0], [1, 1], [1, 1]) == 1
+    assert math.isnan(stats.paired_permutation_test("precision", [1, 0], [0, 0], [1, 1], seed=0))
+    assert math.isnan(stats.paired_permutation_test("f1", [], [], [], seed=0))
+
+
+@pytest.mark.parametrize("posts", [15, 80, 600])
+def test_mcnemar_matches_statsmodels(judged, posts):
+    gold, a, b = judged.gold[:posts], judged.a[:posts], judged.b[:posts]
+    table = np.bincount(2 * (a == gold) + (b == gold), minlength=4).reshape(2, 2)
+    assert stats.mcnemar_test(gold, a, b) == pytest.approx(mcnemar(table).pvalue)
+
+
+def test_holm_matches_statsmodels_and_passes_over_undefined_tests():
+    p = [0.04, 0.001, 0.6, 0.039, 0.7]
+    expected = [math.nan, *multipletests(p, method="holm")[1]]
+    assert stats.holm([math.nan, *p]) == pytest.approx(expected, nan_ok=True)
+    with pytest.raises(InputError):
+        stats.holm([5])
+
+
+def test_equivalence_needs_evidence_not_just_a_small_gap(judged):
+    def twins(posts):
+        return stats.equivalence_test(
+            "f1", *(x[:posts] for x in (judged.gold, judged.a, judged.a)), margin=0.05, seed=0
+        )
+
+    assert twins(600).equivalent
+    assert not twins(10).equivalent
+    arrays = judged.gold, judged.b, judged.a
+    apart = stats.equivalence_test("f1", *arrays, margin=0.05, seed=0)
+    assert not apart.equivalent
+    assert apart.smallest_margin == -stats.difference_interval("f1", *arrays, seed=0, level=0.9).low
+    assert not stats.equivalence_test("recall", [0, 0], [0, 1], [0, 1], margin=0.5, seed=0).equivalent
+
+
+@pytest.mark.parametrize("prevalence", [0.024, 0.35])
+def test_the_posts_needed_give_the_promised_power(judged, prevalence):
+    arrays, rng = (judged.gold, judged.a, judged.b), np.random.default_rng(0)
+    posts = int(stats.posts_needed("f1", *arrays, prevalence=prevalence))
+    weights = np.where(judged.gold, prevalence / judged.gold.sum(), (1 - prevalence) / (~judged.gold).sum())
+    p = [
+        stats.paired_permutation_test("f1", *(x[rows] for x in arrays), seed=rng, shuffles=399)
+        for rows in rng.choice(600, (400, posts), p=weights)
+    ]
+    assert np.mean(np.array(p) <= 0.05) == pytest.approx(0.8, abs=0.06)
+
+
+def test_posts_needed_with_clusters_and_in_degenerate_cases(judged):
+    arrays = judged.gold, judged.a, judged.b
+    copied = stats.posts_needed("f1", *(np.repeat(x, 3) for x in arrays), clusters=np.arange(1800) // 3)
+    assert copied == pytest.approx(3 * stats.posts_needed("f1", *arrays), rel=0.02)
+    assert stats.posts_needed("f1", judged.gold, judged.a, judged.a) == math.inf
+    assert math.isnan(stats.posts_needed("f1", [1, 1], [1, 0], [1, 1], prevalence=0.1))
+
+
+def test_logistic_effects_match_scikit_learn():
+    rng = np.random.default_rng(0)
+    rationale, details = np.tile([[0, 1, 0, 1], [0, 0, 1, 1]], 200)
+    correct = rng.logistic(size=800) < rationale - 0.5 * details
+    factors = {"rationale": rationale, "details": details}
+    effects = stats.logistic_effects(correct, factors, clusters=np.arange(800) // 4)
+    slopes = LogisticRegression(C=np.inf, tol=1e-10).fit(np.c_[rationale, details], correct).coef_[0]
+    assert [effect.odds_ratio.estimate for effect in effects.values()] == pytest.approx(
+        np.exp(slopes), rel=1e-4
+    )
+    assert effects["rationale"].odds_ratio.low > 1
+    assert effects["rationale"].p < 0.001
+
+
+def test_copying_rows_within_a_cluster_leaves_the_logistic_p_alone(judged):
+    def p(copies):
+        correct, factor, post = (np.repeat(x, copies) for x in (judged.a, judged.b, np.arange(600)))
+        return stats.logistic_effects(correct, {"b": factor}, clusters=post)["b"].p
+
+    assert p(4) == pytest.approx(p(1), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "factor", "clusters"),
+    [
+        ([1] * 8, [0, 1] * 4, range(8)),
+        ([0, 1] * 4, [0, 1] * 4, range(8)),
+        ([0, 1, 1, 1] * 2, [0, 1] * 4, range(8)),
+        ([0, 1] * 4, [1] * 8, range(8)),
+        ([0, 0, 1, 1] * 2, [0, 1] * 4, [0] * 8),
+        ([], [], []),
+    ],
+    ids=["constant", "separated", "partly separated", "collinear", "one cluster", "empty"],
+)
+def test_a_model_that_cannot_be_fitted_is_undefined(outcome, factor, clusters):
+    effect = stats.logistic_effects(outcome, {"x": factor}, clusters=clusters)["x"]
+    assert np.isnan([effect.odds_ratio.estimate, effect.p]).all()
+
+
+def test_a_factor_that_changes_no_decision_gets_no_interval():
+    effect = stats.logistic_effects([0, 0, 1, 1] * 5, {"x": [0, 1] * 10}, clusters=np.arange(20) // 2)["x"]
+    assert str(effect.odds_ratio) == "1.00 (no interval)"
+
+
+def test_leave_one_out_finds_the_unit_that_carries_the_result():
+    result = stats.leave_one_out(np.mean, [9, 7, -1, -3], units=["a", "a", "b", "c"])
+    assert result.without == pytest.approx({"a": -2, "b": 13 / 3, "c": 5})
+    assert (result.estimate, result.low, result.high) == (3, -2, 5)
+    assert (result.most_influential, result.flips) == ("a", ("a",))
+    stricter = stats.leave_one_out(np.mean, [9, 7, -1, -3], units=list("aabc"), conclusion=lambda x: x < 4.5)
+    assert stricter.flips == ("c",)
+
+
+def test_leave_one_out_keeps_undefined_apart_from_flipped():
+    def recall(gold, flagged):
+        return stats.metric_value("recall", gold, flagged)
+
+    result = stats.leave_one_out(recall, [1, 0, 0], [1, 0, 1], units=[10, 20, 30])
+    assert (result.undefined, result.flips, result.most_influential) == ((10,), (), None)
