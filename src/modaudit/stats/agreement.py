@@ -65,7 +65,7 @@ def _usable(coefficient: str, ratings: ArrayLike) -> tuple[np.ndarray, np.ndarra
     if coefficient == "cohen" and codes.shape[1] != 2:
         raise InputError(f"Cohen's kappa takes two raters, not {codes.shape[1]}. Use 'conger' or 'fleiss'.")
     rated = codes >= 0
-    kept = rated.all(axis=1) if coefficient == "cohen" else rated.any(axis=1)
+    kept = rated.sum(axis=1) >= (2 if coefficient == "cohen" else 1)
     active = rated.any(axis=0)
     return codes[kept][:, active | (active.sum() < 2)], kept, max(2, codes.max(initial=0) + 1)
 

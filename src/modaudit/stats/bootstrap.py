@@ -12,8 +12,6 @@ from modaudit.stats.arrays import Seed, check_count, check_fraction, same_length
 from modaudit.stats.design import Design, batches
 from modaudit.stats.estimate import Estimate, undefined
 
-IMAGINARY_POSTS = 2.0  # half a post in each cell of a two-by-two table: Jeffreys' prior
-
 
 def bootstrap_interval(
     statistic: Callable[..., float],
@@ -88,14 +86,15 @@ def smoothed_interval(
     design: Design,
     *,
     limits: tuple[float, float],
+    weight: float = 2,
     seed: Seed,
     draws: int,
     level: float,
 ) -> Estimate:
     """An interval for a statistic of the column sums of `values`, which has width even if a cell is empty.
 
-    This is the Bayesian bootstrap, with the weight of two posts spread over the rows of `imaginary`:
-    posts that could have occurred. They move the interval, never the estimate.
+    This is the Bayesian bootstrap, with `weight` posts spread over the rows of `imaginary`, which could
+    have occurred. They move the interval, never the estimate. Half a post a cell is Jeffreys' prior.
     """
     check_fraction(level, "level")
     if not design.posts or math.isnan(estimate := float(statistic(values.sum(axis=0)))):
@@ -103,7 +102,7 @@ def smoothed_interval(
     method = design.describe("smoothed bootstrap")
     if design.units == 1:
         return Estimate(estimate, math.nan, math.nan, design.posts, method)
-    drawn = statistic(_smoothed_sums(values, imaginary, design, seed, draws))
+    drawn = statistic(_smoothed_sums(values, imaginary, weight, design, seed, draws))
     below, middle, above = np.nanquantile(drawn, [(1 - level) / 2, 0.5, (1 + level) / 2])
     ends = middle + _few_cluster_stretch(design, level) * np.array([below - middle, above - middle])
     low, high = np.clip(ends, *limits).tolist()
@@ -116,11 +115,11 @@ def critical_value(level: float, freedom: float = math.inf) -> float:
 
 
 def _smoothed_sums(
-    values: np.ndarray, imaginary: np.ndarray, design: Design, seed: Seed, draws: int
+    values: np.ndarray, imaginary: np.ndarray, weight: float, design: Design, seed: Seed, draws: int
 ) -> np.ndarray:
     check_count(draws, "The number of draws")
     rng = np.random.default_rng(seed)
-    sums = rng.standard_gamma(IMAGINARY_POSTS / len(imaginary), (draws, len(imaginary))) @ imaginary
+    sums = rng.standard_gamma(weight / len(imaginary), (draws, len(imaginary))) @ imaginary
     for kinds, counts in design.kinds(values):
         for batch in batches(draws, len(kinds)):
             sums[batch] += counts.sum() * rng.dirichlet(counts, len(sums[batch])) @ kinds

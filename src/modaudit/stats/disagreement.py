@@ -1,9 +1,7 @@
 """NDI, the normalised disagreement index. The definition is this project's own: see docs/statistics.md."""
 
 import math
-from collections import defaultdict
-from dataclasses import dataclass, field
-from itertools import combinations
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +10,9 @@ from modaudit.errors import InputError
 from modaudit.stats.agreement import imaginary_ratings, votes
 from modaudit.stats.arrays import Seed, as_groups, as_ratings, divide
 from modaudit.stats.bootstrap import smoothed_interval
-from modaudit.stats.design import Design, batches
+from modaudit.stats.design import Design
 from modaudit.stats.estimate import Estimate, undefined
+from modaudit.stats.shuffling import cells_of, disagreements, exchangeable_blocks, shuffled_disagreements
 
 
 @dataclass(frozen=True)
@@ -47,29 +46,24 @@ def ndi(
     `labels` is posts by conditions, with none missing. 0 means identical decisions, 1 no more alike than
     chance. The null shuffles each condition's labels within strata; with clusters it exchanges whole
     clusters that have the same size and strata. A small p says that the conditions are more alike than that.
-    The interval is a smoothed bootstrap of posts, or clusters.
+    The interval, a smoothed bootstrap of posts or clusters, is for the index in an unlimited sample.
+    Where few units can change places the index is pulled towards 1, and lies off the interval's centre.
     The index and p are undefined if the null expects no disagreement, or if no post can be moved.
     """
-    codes, blocks = _arranged(labels, clusters, strata)
+    codes, stratum, design = _checked(labels, clusters, strata)
     if not len(codes):
         return Disagreement(undefined(0), math.nan, math.nan, math.nan, 0, np.empty(0))
-    terms, movable = _terms(codes, _cells(blocks)), _movable(blocks)
-    observed, expected = terms.mean(axis=0).tolist()
+    blocks = exchangeable_blocks(stratum, design)
+    cell = cells_of(blocks)
+    (observed, expected), movable = _observed_and_expected(codes, cell), int(_movable(cell).sum())
     if not (expected and movable):
         return Disagreement(undefined(len(codes)), math.nan, observed, expected, movable, np.empty(0))
-    rng, design = np.random.default_rng(seed), Design.of(len(codes), clusters)
-    index = smoothed_interval(
-        _ratio,
-        terms,
-        _imaginary_terms(codes),
-        design,
-        limits=(0, math.inf),
-        seed=rng,
-        draws=draws,
-        level=level,
+    rng = np.random.default_rng(seed)
+    index = _around(
+        observed / expected, _interval(codes, cell, stratum, design, rng, draws, level), len(codes)
     )
-    shuffled = _shuffled_disagreements(codes, blocks, rng, shuffles)
-    p = (1 + np.count_nonzero(shuffled <= _disagreements(list(codes.T)))) / (1 + shuffles)
+    shuffled = shuffled_disagreements(codes, blocks, rng, shuffles)
+    p = (1 + np.count_nonzero(shuffled <= disagreements(list(codes.T)))) / (1 + shuffles)
     pairs = len(codes) * math.comb(codes.shape[1], 2)
     return Disagreement(index, float(p), observed, expected, movable, shuffled / pairs / expected)
 
@@ -78,14 +72,14 @@ def ndi_value(
     labels: ArrayLike, *, clusters: ArrayLike | None = None, strata: ArrayLike | None = None
 ) -> float:
     """The estimate of `ndi`, without the interval or the test."""
-    codes, blocks = _arranged(labels, clusters, strata)
-    return float(_ratio(_terms(codes, _cells(blocks)).sum(axis=0))) if _movable(blocks) else math.nan
+    codes, stratum, design = _checked(labels, clusters, strata)
+    cell = cells_of(exchangeable_blocks(stratum, design))
+    return float(divide(*_observed_and_expected(codes, cell))) if _movable(cell).any() else math.nan
 
 
-def _arranged(
+def _checked(
     labels: ArrayLike, clusters: ArrayLike | None, strata: ArrayLike | None
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The labels as numbers, and blocks of post numbers whose rows are units that may change places."""
+) -> tuple[np.ndarray, np.ndarray, Design]:
     codes = as_ratings(labels)
     if (codes < 0).any():
         raise InputError(
@@ -93,48 +87,70 @@ def _arranged(
             "Keep the posts that every condition labelled."
         )
     stratum = np.zeros(len(codes), int) if strata is None else as_groups(strata, "strata", len(codes))[0]
-    design = Design.of(len(codes), clusters)
-    if not design.clustered:
-        return codes, [np.flatnonzero(stratum == number)[:, None] for number in np.unique(stratum)]
-    ordered = np.lexsort([stratum, design.unit_of_post])
-    alike = defaultdict(list)
-    for cluster in np.split(ordered, np.cumsum(np.bincount(design.unit_of_post))[:-1]):
-        alike[stratum[cluster].tobytes()].append(cluster)
-    return codes, [np.array(block) for block in alike.values()]
+    return codes, stratum, Design.of(len(codes), clusters)
 
 
-def _movable(blocks: list[np.ndarray]) -> int:
-    return sum(block.size for block in blocks if len(block) > 1)
+def _movable(cell: np.ndarray) -> np.ndarray:
+    return np.bincount(cell)[cell] > 1
 
 
-def _cells(blocks: list[np.ndarray]) -> np.ndarray:
-    """Number each post's cell: the posts whose label a shuffle can hand to it, a column of its block."""
-    cell, used = np.empty(sum(block.size for block in blocks), int), 0
-    for block in blocks:
-        cell[block] = used + np.arange(block.shape[1])
-        used += block.shape[1]
-    return cell
-
-
-def _terms(codes: np.ndarray, cell: np.ndarray) -> np.ndarray:
-    """Each post's part in the observed and in the expected disagreement."""
+def _observed_and_expected(codes: np.ndarray, cell: np.ndarray) -> tuple[float, float]:
     chosen = votes(codes, codes.max() + 1)
-    counts = np.zeros((cell.max() + 1, *chosen.shape[1:]))
-    np.add.at(counts, cell, chosen.astype(float))
-    return _linearised(chosen, (counts / np.bincount(cell)[:, None, None])[cell])
+    rates = _rates(chosen, cell)
+    return float(_unlike(chosen, chosen).mean()), float(_unlike(rates, rates)[cell].mean())
 
 
-def _imaginary_terms(codes: np.ndarray) -> np.ndarray:
-    categories = codes.max() + 1
-    rates = votes(codes, categories).mean(axis=0, keepdims=True)
-    return _linearised(votes(imaginary_ratings(codes.shape[1], categories), categories), rates)
+def _interval(
+    codes: np.ndarray,
+    cell: np.ndarray,
+    stratum: np.ndarray,
+    design: Design,
+    seed: Seed,
+    draws: int,
+    level: float,
+) -> Estimate:
+    chosen, movable = votes(codes, codes.max() + 1), _movable(cell)
+    terms = _unbiased_terms(chosen[movable], np.unique(cell[movable], return_inverse=True)[1])
+    imaginary = votes(imaginary_ratings(*chosen.shape[1:]), chosen.shape[2])
+    return smoothed_interval(
+        lambda sums: divide(sums[..., 0], sums[..., 1]),
+        terms,
+        np.vstack([_tangent_terms(imaginary, rates[None]) for rates in _rates(chosen, stratum)]),
+        Design.of(len(terms), design.unit_of_post[movable]),
+        limits=(0, math.inf),
+        seed=seed,
+        draws=draws,
+        level=level,
+    )
 
 
-def _linearised(chosen: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """The expectation is quadratic in the label rates. Its tangent has the same mean, and is a sum over
-    posts, so reweighting posts also carries the uncertainty of those rates."""
-    expected = 2 * _unlike(chosen, rates) - _unlike(rates, rates)
-    return np.column_stack([_unlike(chosen, chosen), expected])
+def _around(index: float, interval: Estimate, posts: int) -> Estimate:
+    low, high = float(np.minimum(interval.low, index)), float(np.maximum(interval.high, index))
+    return replace(interval, estimate=index, low=low, high=high, n=posts)
+
+
+def _tangent_terms(chosen: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """Each post's part in the observed and the expected disagreement.
+
+    The expectation is quadratic in the label rates. Its tangent has the same mean and is a sum over posts,
+    so reweighting posts also carries the uncertainty of those rates.
+    """
+    return np.column_stack([_unlike(chosen, chosen), 2 * _unlike(chosen, rates) - _unlike(rates, rates)])
+
+
+def _unbiased_terms(chosen: np.ndarray, cell: np.ndarray) -> np.ndarray:
+    """One time in k, a shuffle of k posts pairs a post with itself. Take that part out of the expectation."""
+    observed, expected = _tangent_terms(chosen, _rates(chosen, cell)[cell]).T
+    size = np.bincount(cell)[cell]
+    in_cell = (np.bincount(cell, observed)[cell]) / size
+    return np.column_stack([observed, (size * expected - 2 * observed + in_cell) / (size - 1)])
+
+
+def _rates(chosen: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Groups by conditions by categories: how often each condition gives each label."""
+    counts = np.zeros((group.max() + 1, *chosen.shape[1:]))
+    np.add.at(counts, group, chosen.astype(float))
+    return counts / np.bincount(group)[:, None, None]
 
 
 def _unlike(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -142,31 +158,3 @@ def _unlike(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     conditions = first.shape[1]
     matches = (first.sum(axis=1) * second.sum(axis=1)).sum(axis=1) - (first * second).sum(axis=(1, 2))
     return 1 - matches / (conditions * (conditions - 1))
-
-
-def _ratio(sums: np.ndarray) -> np.ndarray:
-    return divide(sums[..., 0], sums[..., 1])
-
-
-def _shuffled_disagreements(
-    codes: np.ndarray, blocks: list[np.ndarray], rng: np.random.Generator, shuffles: int
-) -> np.ndarray:
-    """The number of disagreeing pairs in each shuffle. Whole numbers, so that ties are exact."""
-    compact = codes.astype(np.min_scalar_type(codes.max()))
-    totals = np.zeros(max(0, shuffles), int)
-    for block in blocks:
-        # Only relative order matters, so the first condition stays where it is.
-        fixed, *others = (compact[block, condition] for condition in range(codes.shape[1]))
-        for batch in batches(shuffles, block.size * 8):
-            order = np.tile(np.arange(len(block)), (len(totals[batch]), 1))
-            moved = [other.take(rng.permuted(order, axis=1, out=order), axis=0) for other in others]
-            totals[batch] += _disagreements([fixed.ravel(), *(m.reshape(len(order), -1) for m in moved)])
-    return totals
-
-
-def _disagreements(conditions: list[np.ndarray]) -> np.ndarray:
-    """How many pairs of labels differ, summed over the last axis, which holds the posts."""
-    unlike = np.zeros(conditions[-1].shape, np.min_scalar_type(math.comb(len(conditions), 2)))
-    for first, second in combinations(conditions, 2):
-        unlike += (first != second).view(np.uint8)
-    return unlike.sum(axis=-1, dtype=int)

@@ -15,11 +15,16 @@ class Estimate:
     method: str
 
     def __str__(self) -> str:
+        return format(self)
+
+    def __format__(self, spec: str) -> str:
+        """A format such as `.3f` or `.1%` applies to all three numbers."""
         if math.isnan(self.estimate):
             return "undefined"
-        if math.isnan(self.low) or math.isnan(self.high):
-            return f"{self.estimate:z.2f} (no interval)"
-        return f"{self.estimate:z.2f} ({self.low:z.2f} to {self.high:z.2f})"
+        estimate, low, high = (
+            format(value, spec or "z.2f") for value in (self.estimate, self.low, self.high)
+        )
+        return f"{estimate} (no interval)" if math.isnan(self.low) else f"{estimate} ({low} to {high})"
 
 
 def undefined(n: int) -> Estimate:

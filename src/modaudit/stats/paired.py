@@ -1,7 +1,10 @@
 """Differences and ratios between two systems that judged the same posts."""
 
 import math
+import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,16 +42,7 @@ def difference_interval(
     kind = kinds(gold, flagged_a, flagged_b)
     design = Design.of(len(kind), clusters, strata)
     widest = 2 if metric == "mcc" else 1
-    return smoothed_interval(
-        lambda tables: difference(metric, tables),
-        KINDS[kind],
-        KINDS,
-        design,
-        limits=(-widest, widest),
-        seed=seed,
-        draws=draws,
-        level=level,
-    )
+    return _paired(partial(difference, metric), kind, design, (-widest, widest), seed, draws, level)
 
 
 def ratio_interval(
@@ -75,8 +69,8 @@ def ratio_interval(
         with np.errstate(divide="ignore"):
             return np.log(divide(from_table(metric, tables[..., :4]), from_table(metric, tables[..., 4:])))
 
-    logged = smoothed_interval(
-        log_ratio, KINDS[kind], KINDS, design, limits=(-math.inf, 700), seed=seed, draws=draws, level=level
+    logged = _paired(
+        log_ratio, kind, design, (-math.inf, math.log(sys.float_info.max) - 1), seed, draws, level
     )
     if math.isnan(logged.estimate):
         return undefined(design.posts)
@@ -92,3 +86,26 @@ def kinds(gold: ArrayLike, flagged_a: ArrayLike, flagged_b: ArrayLike) -> np.nda
 def difference(metric: str, tables: np.ndarray) -> np.ndarray:
     """A's metric minus B's; the last axis holds A's four cells, then B's."""
     return from_table(metric, tables[..., :4]) - from_table(metric, tables[..., 4:])
+
+
+def _paired(
+    statistic: Callable[[np.ndarray], np.ndarray],
+    kind: np.ndarray,
+    design: Design,
+    limits: tuple[float, float],
+    seed: Seed,
+    draws: int,
+    level: float,
+) -> Estimate:
+    weight = len(KINDS) / 2
+    return smoothed_interval(
+        statistic,
+        KINDS[kind],
+        KINDS,
+        design,
+        limits=limits,
+        weight=weight,
+        seed=seed,
+        draws=draws,
+        level=level,
+    )

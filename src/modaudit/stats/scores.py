@@ -21,6 +21,8 @@ from modaudit.stats.design import Design
 from modaudit.stats.estimate import Estimate, undefined
 from modaudit.stats.proportions import proportion_interval, wilson
 
+UNSEEN_ERROR = 0.125  # how far off one unit that the sample lacks is taken to be; set by simulation
+
 
 def _roc_auc(unsafe: np.ndarray, safe: np.ndarray, _: np.ndarray) -> float:
     pairs = unsafe.sum() * safe.sum()
@@ -127,6 +129,7 @@ def _effective_size(estimate: float, drawn: np.ndarray, units: int, level: float
     defined = drawn[~np.isnan(drawn)]
     if units == 1 or not len(defined) or np.ptp(defined) < 1e-12:
         return units
-    variance = defined.var() * units / (units - 1)
+    # A sample that happens to lack a badly ranked post looks both better and surer than it is.
+    variance = defined.var() * units / (units - 1) + (UNSEEN_ERROR / units) ** 2
     variance *= (critical_value(level, units - 1) / critical_value(level)) ** 2
     return float(estimate * (1 - estimate) / variance) or units
