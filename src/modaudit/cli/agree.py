@@ -1,0 +1,27 @@
+"""`modaudit agree`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from modaudit.cli.results import AsJson, Cluster, Seed, print_rows
+
+
+def agree(
+    file: Annotated[Path, typer.Argument(help="A table with the columns id, system and prediction.")],
+    cluster: Cluster = None,
+    strata: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Shuffle within its values for NDI, such as the gold label."),
+    ] = None,
+    panel: Annotated[bool, typer.Option("--panel", help="Take all systems at once, not in pairs.")] = False,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Measure how far systems agree with each other, with 95% intervals."""
+    from modaudit.predictions import agreeing  # pandas and SciPy would slow every --help
+
+    ratings = agreeing.read_ratings(file, cluster=cluster, strata=strata)
+    rows = agreeing.panel_rows(ratings, seed) if panel else agreeing.pair_rows(ratings, seed)
+    print_rows(rows, as_json=as_json)

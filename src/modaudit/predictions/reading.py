@@ -1,0 +1,99 @@
+"""A file of predictions as a checked table, one row for each system and post."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from modaudit.errors import InputError
+from modaudit.files import read_table
+
+MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null"}  # as R, pandas, SQL and spreadsheets write it
+
+log = logging.getLogger(__name__)
+
+
+def read_predictions(path: Path, required: Sequence[str], roles: Mapping[str, str | None]) -> pd.DataFrame:
+    """The `required` columns, any `score`, and each column that the user named, under the name of its role.
+
+    Without a named column every post is its own `cluster`, and all are in one `group` and `stratum`.
+    Rows are sorted, so that no result depends on their order in the file; the index keeps their numbers.
+    """
+    named = {role: name.strip().casefold() for role, name in roles.items() if name is not None}
+    table = read_table(path, list(dict.fromkeys([*required, *named.values()])), ["score"])
+    table = table.apply(lambda column: column.str.strip())
+    table = table.filter([*required, "score"]).assign(
+        **{"cluster": table["id"], "group": "", "stratum": ""}
+        | {role: table[name] for role, name in named.items()}
+    )
+    if "group" in named:
+        table["group"] = table["group"].replace("", "(empty)")
+    for role, name in {"id": "id", "system": "system", **named}.items():
+        if (empty := table[role] == "").any():
+            raise InputError(
+                f"{path}, row {empty.idxmax()}: the {name} is empty. Fill it in, or delete the row."
+            )
+    _check_unique(table, path)
+    for role in ("cluster", "stratum"):
+        check_same_for_every_system(table, role, named.get(role, role), path)
+    return table.sort_values(["group", "system", "id"])
+
+
+def is_missing(column: pd.Series) -> pd.Series:
+    return column.str.casefold().isin(MISSING)
+
+
+def check_same_for_every_system(table: pd.DataFrame, column: str, name: str, path: Path) -> None:
+    given = table.dropna(subset=column).sort_index()
+    differs = given[column] != given.groupby(["group", "id"])[column].transform("first")
+    if differs.any():
+        row = given[differs].iloc[0]
+        raise InputError(
+            f"{path}, row {row.name}: post {row['id']!r} has another {name} in row "
+            f"{_first_like(given, row, ['group', 'id'])}. Give a post the same {name} in every row."
+        )
+
+
+def require_two_systems(table: pd.DataFrame, path: Path) -> None:
+    if table.groupby("group")["system"].nunique().max() < 2:
+        raise InputError(
+            f"{path}: there is only one system to compare ({listed(table['system'].unique())}). "
+            "Add the rows of another."
+        )
+
+
+def note_gaps(table: pd.DataFrame, path: Path) -> None:
+    """Say which systems lack posts or verdicts, since they are then judged on other posts than the rest."""
+    posts = pd.MultiIndex.from_frame(table[["group", "id"]]).unique()
+    for system, rows in table.groupby("system"):
+        absent = posts.difference(pd.MultiIndex.from_frame(rows[["group", "id"]])).get_level_values("id")
+        if len(absent):
+            log.warning(
+                f"{path}: the systems have different posts. {system!r} is missing {len(absent)} of "
+                f"{len(posts)} (id {listed(absent)}). Two systems are compared on the posts that both judged."
+            )
+        if len(blank := rows.index[rows["prediction"].isna()]):
+            log.warning(
+                f"{path}: {system!r} has no prediction for {len(blank)} of its {len(rows)} posts "
+                f"(row {listed(sorted(blank))}). They are left out, not counted as safe."
+            )
+
+
+def listed(values: Iterable[object], most: int = 5) -> str:
+    names = [repr(value) for value in values]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _check_unique(table: pd.DataFrame, path: Path) -> None:
+    key = ["group", "system", "id"]
+    if (repeated := table.duplicated(key)).any():
+        row = table[repeated].iloc[0]
+        raise InputError(
+            f"{path}, row {row.name}: duplicate id {row['id']!r} for system {row['system']!r}, first seen in "
+            f"row {_first_like(table, row, key)}. Keep one row, or give each run its own system name."
+        )
+
+
+def _first_like(table: pd.DataFrame, row: pd.Series, key: list[str]) -> int:
+    return int((table[key] == row[key]).all(axis=1).idxmax())
