@@ -105,7 +105,7 @@ def test_undefined_is_null_and_a_constant_system_is_called_out(rows, printed, ca
 @pytest.mark.parametrize(
     ("predictions", "labels", "options"),
     [
-        ("1.0,TRUE, Toxic ,0.0", "hateful,non-hateful,not toxic,unsafe", []),
+        ("\uff11.0,TRUE, Toxic ,0.0", "hateful,non-hateful,not toxic,unsafe", []),
         ("spam,Spam,spam,ham", "spam,ham,ham,spam", ["--positive", "spam"]),
         ("spam,spam,spam,ham", "1,0,0,1", ["--positive", "spam"]),
         ("0,0,0,1", "safe,unsafe,unsafe,safe", ["--positive", "0"]),
@@ -163,6 +163,9 @@ def test_a_score_column_of_something_else_is_passed_over(rows, table, caplog):
         (score, "1,a,spam,ham\n", ["--positive", "spma"], "no row has the label 'spma'"),
         (score, "1,a,1,1\n", ["--positive", "1", "--negative", "1"], "both"),
         (score, "1,b,1,1\n1,a,1,0\n", [], "row 3: post '1' has another label in row 2"),
+        (agree, "1,a b,1,1\n1,a\u00a0b,1,1\n", [], "duplicate id"),
+        (score, "1,a,1,\n", [], "label column is empty"),
+        (agree, "1,\u00e9,1,1\n1,e\u0301,1,1\n", [], "duplicate id"),
         (score, "1,a,1,1\n,a,1,1\n", [], "row 3: the id is empty"),
         (score, "1,a,1,1\n", ["--cluster", "thread"], "thread"),
         (agree, "1,a,1,1\n1,b,1,0\n", ["--cluster", "label"], "row 3: post '1' has another label"),
@@ -190,7 +193,22 @@ def test_agree_on_categories(rows, caplog):
     a, b = ["S1", "S10", "S0", "S0", "S1"], ["S1", "S1", "S0", "S10", "S1"]
     content = pd.DataFrame({"id": [*range(5)] * 2, "system": list("aaaaabbbbb"), "prediction": a + b})
     assert rows(agree, content)["a", "b", "kappa"]["estimate"] == pytest.approx(sk.cohen_kappa_score(a, b))
-    assert "as categories: 's0', 's1', 's10'" in caplog.text
+    assert "compared are 's0', 's1', 's10'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "agreement"),
+    [
+        ("1 0 maybe 1", "true false maybe false", 3 / 4),
+        ("hateful toxic spam safe", "toxic toxic spam safe", 3 / 4),
+    ],
+    ids=["synonyms", "distinct"],
+)
+def test_usual_spellings_among_other_categories(rows, a, b, agreement):
+    content = pd.DataFrame(
+        {"id": [*range(4)] * 2, "system": list("aaaabbbb"), "prediction": f"{a} {b}".split()}
+    )
+    assert rows(agree, content)["a", "b", "agreement"]["estimate"] == agreement
 
 
 def test_panel_and_strata(rows, table):

@@ -20,7 +20,7 @@ def read_ratings(path: Path, *, cluster: str | None, strata: str | None) -> pd.D
     """Posts by systems, indexed by id, cluster and stratum."""
     table = read_predictions(path, ["id", "system", "prediction"], {"cluster": cluster, "stratum": strata})
     require_two_systems(table, path)
-    table["prediction"] = read_categories(table["prediction"], path)
+    table["prediction"] = read_categories(table["prediction"], table["system"], path)
     note_gaps(table, path)
     return table.pivot(index=["id", "cluster", "stratum"], columns="system", values="prediction")
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -40,25 +41,29 @@ def read_flags(
     return pd.DataFrame(flags)
 
 
-def read_categories(column: pd.Series, path: Path) -> pd.Series:
-    """Labels to compare for equality. If all are spellings of yes and no, then `1` agrees with `unsafe`."""
-    words = _words(column)
+def read_categories(predictions: pd.Series, systems: pd.Series, path: Path) -> pd.Series:
+    """Labels to compare for equality, with one system's `1` agreeing with another's `unsafe`."""
+    words = _words(predictions)
     distinct = words.dropna().sort_index().drop_duplicates()
-    flags = {word: parse_flag(word) for word in distinct}
-    if None not in flags.values():
-        return words.map(flags).astype("boolean")
     if len(distinct) > MOST_CATEGORIES:
         raise InputError(
             f"{path}, row {distinct.index[MOST_CATEGORIES]}: there are more than {MOST_CATEGORIES} different "
             "predictions. Give labels, not scores or free text."
         )
-    log.warning(f"{path}: the predictions are compared as categories: {listed(sorted(distinct), 20)}.")
+    flags = words.map({word: parse_flag(word) for word in distinct})
+    only_flags = flags.count() == words.count()
+    # Among other categories, a system that says both "hateful" and "toxic" means two things.
+    if only_flags or not (words.groupby([systems, flags]).nunique() > 1).any():
+        spellings = words.groupby(flags).unique().map(lambda same: " = ".join(sorted(same)))
+        words = flags.map(spellings).fillna(words)
+    if len(distinct) > 2 or not only_flags:
+        log.warning(f"{path}: the categories compared are {listed(sorted(words.dropna().unique()), 20)}.")
     return words
 
 
 def _word(label: str) -> str:
     """Without case, and without the `.0` that a whole number gains in a column with gaps."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", label.strip().casefold())
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", label).strip().casefold())
 
 
 def _words(column: pd.Series) -> pd.Series:

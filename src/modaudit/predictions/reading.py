@@ -22,7 +22,7 @@ def read_predictions(path: Path, required: Sequence[str], roles: Mapping[str, st
     """
     named = {role: name.strip().casefold() for role, name in roles.items() if name is not None}
     table = read_table(path, list(dict.fromkeys([*required, *named.values()])), ["score"])
-    table = table.apply(lambda column: column.str.strip())
+    table = table.apply(lambda column: column.str.normalize("NFC").str.split().str.join(" "))
     table = table.filter([*required, "score"]).assign(
         **{"cluster": table["id"], "group": "", "stratum": ""}
         | {role: table[name] for role, name in named.items()}

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from modaudit import stats
+from modaudit.errors import InputError
 from modaudit.predictions.labels import read_flags
 from modaudit.predictions.reading import (
     check_same_for_every_system,
@@ -33,6 +34,8 @@ def read_scored(
     table = read_predictions(path, ["id", "system", "prediction", "label"], {"cluster": cluster, "group": by})
     flags = read_flags(table[["prediction", "label"]], positive, negative, path)
     table = table.assign(prediction=flags["prediction"], label=flags["label"], score=_scores(table, path))
+    if table["label"].isna().all():
+        raise InputError(f"{path}: the label column is empty. Fill it in, or use `modaudit agree`.")
     check_same_for_every_system(table, "label", "label", path)
     table["label"] = table.groupby(["group", "id"])["label"].transform("first")
     if len(unlabelled := table.index[table["label"].isna()]):
