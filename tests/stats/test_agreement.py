@@ -130,3 +130,12 @@ def test_bad_tables_are_refused():
         stats.ndi([0, 1, 1], seed=0)
     with pytest.raises(InputError, match="two raters"):
         stats.agreement_value("cohen", [[0, 1, 1]])
+
+
+def test_small_strata_pull_the_index_towards_one_but_not_its_interval():
+    rng = np.random.default_rng(0)
+    labels = (rng.random((3000, 1)) < 0.5) ^ (rng.random((3000, 2)) < 0.1)
+    in_threes = stats.ndi(labels, strata=np.arange(3000) // 3, seed=0, shuffles=1, draws=500).index
+    true = 2 * 0.1 * 0.9 / 0.5
+    assert in_threes.estimate > true + 0.08
+    assert true - 0.06 < in_threes.low < true

@@ -210,6 +210,10 @@ def test_bad_input_is_refused(change, message):
         stats.metric_interval(**{"metric": "f1", "gold": [1, 0], "flagged": [1, 0], "seed": 0} | change)
 
 
+def test_a_format_applies_to_all_three_numbers():
+    assert f"{stats.proportion_interval([1, 1, 1], seed=0):.0%}" == "100% (44% to 100%)"
+
+
 def test_brier_needs_probabilities():
     with pytest.raises(InputError, match="from 0 to 1"):
         stats.score_interval("brier", [1, 0], [3.2, -1.0], seed=0)
