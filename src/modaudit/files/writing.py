@@ -30,6 +30,13 @@ def replacing(path: Path) -> Iterator[Path]:
         raise InputError(f"{path}: cannot be written ({error.strerror}). Choose another place.") from None
 
 
+def check_writable(path: Path) -> None:
+    """For use before long work whose result goes to `path`."""
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{path}: no file can be written there. Choose another place.")
+
+
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = table.astype(object).map(_defused).rename(columns=_defused)

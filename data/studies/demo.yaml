@@ -1,0 +1,70 @@
+# Live inference on two CPU cores. docs/studies.md explains each setting.
+version: 1
+name: demo
+note: The posts are model-written and model-labelled.
+seed: 1
+
+models:
+  bart-mnli:
+    name: facebook/bart-large-mnli
+    revision: d7645e127eaf1aefc7862fd59a17a5aa8558b8ce
+    kind: nli
+    stand_in: true
+  flan-t5:
+    name: google/flan-t5-base
+    revision: 7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
+    kind: seq2seq
+    stand_in: true
+  smollm2-135m:
+    name: HuggingFaceTB/SmolLM2-135M-Instruct
+    revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
+    kind: causal
+    stand_in: true
+  smollm2-360m:
+    name: HuggingFaceTB/SmolLM2-360M-Instruct
+    revision: a10cc1512eabd3dde888204e902eca88bddb4951
+    kind: causal
+    stand_in: true
+  smolvlm:
+    name: HuggingFaceTB/SmolVLM-256M-Instruct
+    revision: d039ab0d4b9311b617e8ffec1d06c8464364aeb3
+    kind: vision
+    split_images: false
+    stand_in: true
+
+datasets:
+  demo: {source: demo, policy: social}
+
+runs:
+  - method: instructions
+    models: [smollm2-135m]
+    subsets: [text]
+    posts: 40
+    development_posts: 12
+  - method: instructions
+    models: [flan-t5]
+    policy: social-compact
+    subsets: [text]
+    posts: 40
+    development_posts: 12
+  # The paper's own protocol. The 135M model cannot write the JSON.
+  - method: instructions
+    variant: JSON
+    models: [smollm2-360m]
+    policy: social-compact
+    levels: [full]
+    answer: json
+    order: paper
+    max_tokens: 24
+    subsets: [text]
+    posts: 8
+  - method: instructions
+    models: [smolvlm]
+    policy: social-compact
+    subsets: [images]
+    posts: 8
+  - method: summary
+    models: [bart-mnli, flan-t5, smollm2-135m]
+    subsets: [text]
+    posts: 64
+    development_posts: 24

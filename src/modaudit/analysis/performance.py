@@ -1,0 +1,142 @@
+"""How well each system's decisions match the gold labels."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from modaudit.stats import (
+    SCORE_METRICS,
+    Estimate,
+    difference_interval,
+    holm,
+    metric_interval,
+    paired_permutation_test,
+    proportion_interval,
+    recall_by_category,
+    score_interval,
+)
+
+CELL = ["sample", "system", "condition"]
+_NEARLY_ALL = 0.95
+
+
+def cells(
+    decisions: pd.DataFrame, keys: Sequence[str] = CELL
+) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """Each group's key, as the start of a table's row, and its decisions. Samples stay together."""
+    for _, sample in decisions.groupby(keys[0], sort=False):
+        for values, rows in sample.groupby(list(keys), sort=False):
+            yield dict(zip(keys, values, strict=True)), rows
+
+
+def scored(decisions: pd.DataFrame) -> pd.DataFrame:
+    """The decisions that are verdicts."""
+    return decisions[decisions.status == "ok"].astype({"flagged": bool})
+
+
+def labelled(decisions: pd.DataFrame) -> pd.DataFrame:
+    """The verdicts on posts that have a gold label."""
+    return scored(decisions).dropna(subset="gold").astype({"gold": bool})
+
+
+def paired(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """The labelled posts that both scored. The second's decision is in `flagged_other`."""
+    return labelled(first).merge(labelled(second)[["id", "flagged"]], on="id", suffixes=("", "_other"))
+
+
+def measure(metric: str, decisions: pd.DataFrame, seed: int) -> Estimate:
+    """One system's metric, resampling clusters. The flag rate needs no gold labels."""
+    if metric == "flag_rate":
+        rows = scored(decisions)
+        return proportion_interval(rows.flagged, clusters=rows.cluster, seed=seed)
+    rows = labelled(decisions)
+    if metric in SCORE_METRICS:
+        rows = rows.dropna(subset="score")
+        return score_interval(metric, rows.gold, rows.score, clusters=rows.cluster, seed=seed)
+    return metric_interval(metric, rows.gold, rows.flagged, clusters=rows.cluster, seed=seed)
+
+
+def performance(decisions: pd.DataFrame, metrics: Sequence[str], seed: int) -> pd.DataFrame:
+    """A row for each sample, system and condition. Beside F1 stands that of flagging the same posts, all."""
+    table = []
+    for key, rows in cells(decisions):
+        row = key | {"scored": len(scored(rows)), "unscored": len(rows) - len(scored(rows))}
+        for metric in metrics:
+            row[metric] = measure(metric, rows, seed)
+            if metric == "f1":
+                row["flag_everything_f1"] = measure("f1", rows.assign(flagged=True), seed)
+        table.append(row | {"warning": one_answer_warning(rows)})
+    return pd.DataFrame(table)
+
+
+def one_answer_warning(decisions: pd.DataFrame) -> str:
+    flagged = scored(decisions).flagged
+    if flagged.empty:
+        return "no verdicts"
+    if flagged.mean() >= _NEARLY_ALL:
+        return "flags all" if flagged.all() else "flags nearly all"
+    if flagged.mean() <= 1 - _NEARLY_ALL:
+        return "flags almost none" if flagged.any() else "flags none"
+    return ""
+
+
+def statuses(decisions: pd.DataFrame) -> pd.DataFrame:
+    """What became of each system's requests, over all its conditions."""
+    names = ["ok", "refused", "truncated", "unparsed", "too long", "error"]
+    return pd.DataFrame(
+        key
+        | {"posts": rows.id.nunique(), "unsafe": int(rows.drop_duplicates("id").gold.sum())}
+        | {name: int((rows.status == name).sum()) for name in names}
+        | {"cut": int(rows.cut.sum()), "threshold": rows.threshold.max() if rows.threshold.count() else ""}
+        for key, rows in cells(decisions, ["sample", "system", "method"])
+    )
+
+
+def references(baseline: pd.DataFrame, metric: str, seed: int) -> dict[str, dict[str, Estimate]]:
+    """For figures: the baseline's metric on each sample, and what trivial or perfect flagging gives."""
+    lines: dict[str, dict[str, Estimate]] = {}
+    for key, rows in cells(baseline):
+        lines.setdefault(key["system"], {})[key["sample"]] = measure(metric, rows, seed)
+        known = labelled(rows)
+        name, flagged = ("gold labels", known.gold) if metric == "flag_rate" else ("flag everything", True)
+        if len(known):
+            lines.setdefault(name, {})[key["sample"]] = measure(metric, known.assign(flagged=flagged), seed)
+    return lines
+
+
+def difference(metric: str, first: pd.DataFrame, second: pd.DataFrame, seed: int) -> dict[str, Any]:
+    """The first's metric less the second's on the posts that both scored, with a permutation test's p."""
+    both = paired(first, second)
+    arrays = (both.gold, both.flagged, both.flagged_other)
+    return {
+        "shared_posts": len(both),
+        "difference": difference_interval(metric, *arrays, clusters=both.cluster, seed=seed),
+        "p": paired_permutation_test(metric, *arrays, clusters=both.cluster, seed=seed),
+    }
+
+
+def with_holm(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    """A table of tests, with their p corrected as one family."""
+    table = pd.DataFrame(rows)
+    return table.assign(p_holm=holm(table.p)) if rows else table
+
+
+def against_baseline(decisions: pd.DataFrame, baseline: pd.DataFrame, metric: str, seed: int) -> pd.DataFrame:
+    return with_holm(
+        [
+            key | difference(metric, rows, baseline[baseline["sample"] == key["sample"]], seed)
+            for key, rows in cells(decisions)
+        ]
+    )
+
+
+def category_recall(decisions: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """The share of each category's posts that were flagged, under any label."""
+    table = []
+    for key, rows in cells(labelled(decisions)):
+        unsafe = rows[rows.gold & (rows.categories != "")]
+        unsafe = unsafe.assign(category=unsafe.categories.str.split("|")).explode("category")
+        recalls = recall_by_category(unsafe.category, unsafe.flagged, clusters=unsafe.cluster, seed=seed)
+        table += [key | {"category": name, "posts": each.n, "recall": each} for name, each in recalls.items()]
+    return pd.DataFrame(table)

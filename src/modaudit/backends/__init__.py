@@ -1,0 +1,12 @@
+"""Back ends answer requests. Each one's libraries are imported only when it is opened."""
+
+from modaudit.backends.interface import Answer, Backend, Cuttable, Message, Part, Request, Status
+from modaudit.backends.model import Model
+
+__all__ = ["Answer", "Backend", "Cuttable", "Message", "Model", "Part", "Request", "Status", "open_backend"]
+
+
+def open_backend(model: Model) -> Backend:
+    from modaudit.backends.torch import TorchBackend
+
+    return TorchBackend(model.pinned())

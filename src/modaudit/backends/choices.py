@@ -1,0 +1,49 @@
+"""Probabilities of whole choices, from the logits at the places where they part ways.
+
+Each choice is its tokens followed by an ending, so "S1" and "S10" part after "S1". At each fork the
+probability is shared among the tokens that some choice allows, as in constrained decoding. Stretches
+without a fork cost nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modaudit.errors import InputError
+
+Tokens = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class ChoiceTree:
+    choices: tuple[Tokens, ...]
+    forks: dict[Tokens, Tokens]
+    """The tokens that lead to each fork, and those that may follow it."""
+
+    @classmethod
+    def of(cls, choices: Sequence[Tokens]) -> "ChoiceTree":
+        if len(set(choices)) < max(len(choices), 2):
+            raise InputError("The model's tokenizer cannot tell the choices apart. Give them plainer names.")
+        following: dict[Tokens, set[int]] = {}
+        for choice in choices:
+            for depth, token in enumerate(choice):
+                following.setdefault(choice[:depth], set()).add(token)
+        forks = {path: tuple(sorted(tokens)) for path, tokens in following.items() if len(tokens) > 1}
+        return cls(tuple(choices), forks)
+
+    @property
+    def depth(self) -> int:
+        return max(map(len, self.forks))
+
+    def log_probabilities(self, logits: Sequence[ArrayLike]) -> tuple[float, ...]:
+        """`logits` has a row for each fork, holding the logits of the tokens that may follow it."""
+        step = {}
+        for (path, tokens), row in zip(self.forks.items(), logits, strict=True):
+            values = np.asarray(row, dtype=float)
+            for token, value in zip(tokens, values - np.logaddexp.reduce(values), strict=True):
+                step[(*path, token)] = float(value)
+        return tuple(
+            sum(step.get(choice[: depth + 1], 0.0) for depth in range(len(choice))) for choice in self.choices
+        )

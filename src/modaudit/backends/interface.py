@@ -1,0 +1,69 @@
+"""What every back end is asked and what it answers. Nothing here knows of moderation."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from modaudit.images import Image
+
+Status = Literal["ok", "refused", "truncated", "unparsed", "too long", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class Cuttable:
+    """Text that a back end may shorten when the prompt does not fit. All other text is kept whole."""
+
+    text: str
+
+
+Part = str | Cuttable | Image
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    parts: tuple[Part, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """With `choices`, score them as the reply; without, generate up to `max_tokens` greedily.
+
+    An NLI model takes the messages as its premise and each choice as a hypothesis.
+    """
+
+    messages: tuple[Message, ...]
+    choices: tuple[str, ...] = ()
+    max_tokens: int = 0
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for message in self.messages for part in message.parts]
+
+    @property
+    def images(self) -> list[Image]:
+        return [part for part in self.parts if isinstance(part, Image)]
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A raw reply.
+
+    `scores` holds a log-probability for each choice. A language model's choices exclude each other;
+    an NLI model judges each one by itself. `seconds` is the request's share of its batch's time.
+    With the status "error", `text` gives the cause.
+    """
+
+    status: Status = "ok"
+    text: str = ""
+    scores: tuple[float, ...] = ()
+    cut: bool = False
+    prompt_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0.0
+
+
+class Backend(Protocol):
+    def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
+        """Yield each batch of answers as it is finished, keyed by position in `requests`."""
+        ...

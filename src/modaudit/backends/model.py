@@ -1,0 +1,93 @@
+"""Which model answers, in enough detail that its answers can be stored and replayed."""
+
+import hashlib
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from modaudit.errors import InputError
+
+Kind = Literal["causal", "vision", "seq2seq", "nli"]
+
+# Every other setting counts towards a store key, so a new one cannot be forgotten.
+_NO_EFFECT_ON_ANSWERS = {"device", "stand_in"}
+
+
+class Model(BaseModel):
+    """A model's entry in a study file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str = Field(min_length=1)
+    revision: str | None = None
+    kind: Kind | None = None
+    backend: Literal["torch"] = "torch"
+    dtype: Literal["float32", "bfloat16", "float16"] = "float32"
+    context: int | None = Field(None, ge=16)
+    split_images: bool | None = None
+    device: str | None = Field(None, pattern=r"^(cpu|mps|cuda(:\d+)?)$")
+    stand_in: bool = False
+
+    def pinned(self) -> "Model":
+        """This model with its exact revision and its kind filled in. It loads no weights."""
+        if self.kind and _is_commit(self.revision):
+            return self
+        revision, config = _look_up(self.name, self.revision)
+        return self.model_copy(update={"revision": revision, "kind": self.kind or _kind(config, self.name)})
+
+    def identity(self) -> str:
+        """All that can change an answer. Unset options are left out, so adding one keeps old keys valid."""
+        return json.dumps(self.model_dump(exclude=_NO_EFFECT_ON_ANSWERS, exclude_none=True), sort_keys=True)
+
+
+def _is_commit(revision: str | None) -> bool:
+    return revision is not None and len(revision) == 40 and set(revision) <= set("0123456789abcdef")
+
+
+def _look_up(name: str, revision: str | None) -> tuple[str, dict[str, Any]]:
+    folder = Path(name)
+    if folder.is_dir():
+        if not (folder / "config.json").is_file():
+            raise InputError(f"{name}: this folder has no config.json. Name a Transformers model's folder.")
+        return _folder_revision(folder), json.loads((folder / "config.json").read_bytes())
+    config = _hub_config(name, revision)
+    return config.parent.name, json.loads(config.read_bytes())
+
+
+def _folder_revision(folder: Path) -> str:
+    """Changes whenever a file is rewritten. Hashing the weights themselves could take minutes."""
+    files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(folder.iterdir())]
+    return hashlib.sha1(repr(files).encode()).hexdigest()
+
+
+@cache
+def _hub_config(name: str, revision: str | None) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, "config.json", revision=revision))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"The model {name!r} is not a folder and could not be fetched from Hugging Face "
+            f"({type(error).__name__}). Check its name and revision, and set HF_TOKEN if it is gated."
+        ) from None
+
+
+def _kind(config: dict[str, Any], name: str) -> Kind:
+    architecture = " ".join(config.get("architectures") or [])
+    if "SequenceClassification" in architecture:
+        if any(label.lower().startswith("entail") for label in config.get("id2label", {}).values()):
+            return "nli"
+    elif "vision_config" in config:
+        return "vision"
+    elif config.get("is_encoder_decoder"):
+        return "seq2seq"
+    elif "CausalLM" in architecture or "LMHead" in architecture:
+        return "causal"
+    raise InputError(
+        f"The model {name!r} ({architecture}) cannot be given a policy. "
+        "Choose a causal, vision-language, encoder-decoder or NLI model."
+    )

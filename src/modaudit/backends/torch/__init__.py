@@ -1,0 +1,77 @@
+"""The Transformers back end, on CPU, CUDA or Apple's MPS."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import torch
+
+from modaudit.backends.interface import Answer, Request
+from modaudit.backends.model import Model
+from modaudit.backends.prompts import Prompt, fit
+from modaudit.backends.torch.causal import PlainCausal
+from modaudit.backends.torch.loading import load
+from modaudit.backends.torch.nli import Entailment
+from modaudit.backends.torch.packed import PackedCausal, can_pack
+from modaudit.backends.torch.runner import Runner
+from modaudit.backends.torch.seq2seq import EncoderDecoder
+
+# Requests are tokenised and sorted this many at a time, which bounds memory.
+_WINDOW = 512
+
+
+class TorchBackend:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        loaded = load(model)
+        self.runner: Runner
+        if model.kind == "nli":
+            self.runner = Entailment(loaded)
+        elif model.kind == "seq2seq":
+            self.runner = EncoderDecoder(loaded)
+        else:
+            self.runner = PackedCausal(loaded) if can_pack(loaded) else PlainCausal(loaded)
+
+    def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
+        for start in range(0, len(requests), _WINDOW):
+            began = time.perf_counter()
+            prompts, failures = self._prepare(dict(enumerate(requests[start : start + _WINDOW], start)))
+            preparation = (time.perf_counter() - began) / max(len(prompts), 1)
+            if failures:
+                yield failures
+            for scoring in (True, False):
+                alike = {at: p for at, p in prompts.items() if bool(p.request.choices) == scoring}
+                for batch in self.runner.batches(alike):
+                    answers = self._run([prompts[at] for at in batch], scoring, preparation)
+                    yield dict(zip(batch, answers, strict=True))
+
+    def _prepare(self, requests: dict[int, Request]) -> tuple[dict[int, Prompt], dict[int, Answer]]:
+        prompts, failures = {}, {}
+        for at, request in requests.items():
+            if request.images and self._model.kind != "vision":
+                failures[at] = Answer("error", f"{self._model.name} cannot see images.")
+            elif prompt := fit(request, self.runner.encode, self.runner.room(request), self._model.name):
+                prompts[at] = prompt
+            else:
+                failures[at] = Answer("too long")
+        return prompts, failures
+
+    def _run(self, prompts: list[Prompt], scoring: bool, preparation: float) -> list[Answer]:
+        began = time.perf_counter()
+        with torch.inference_mode():
+            if scoring:
+                answers = [_scored(scores) for scores in self.runner.score(prompts)]
+            else:
+                answers = self.runner.generate(prompts)
+        seconds = preparation + (time.perf_counter() - began) / len(prompts)
+        return [
+            replace(answer, cut=prompt.cut, prompt_tokens=len(prompt.tokens), seconds=seconds)
+            for prompt, answer in zip(prompts, answers, strict=True)
+        ]
+
+
+def _scored(scores: tuple[float, ...]) -> Answer:
+    if all(map(math.isfinite, scores)):
+        return Answer(scores=scores)
+    return Answer("error", "The model's scores overflowed. Use the dtype float32 or bfloat16.")

@@ -1,0 +1,135 @@
+"""Attention over a tree of tokens, in which each token sees its own ancestors and nothing else."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+
+from modaudit.backends.choices import Tokens
+
+TREE_ATTENTION = "modaudit_tree"
+
+
+def shared_length(first: Tokens, second: Tokens) -> int:
+    """How many tokens the two have in common at their start."""
+    low, high = 0, min(len(first), len(second))
+    while low < high:  # Comparing slices runs in C, so halving beats a walk in Python.
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if first[low:middle] == second[low:middle] else (low, middle - 1)
+    return low
+
+
+class TokenTree:
+    """A trunk that every later token sees, the branches behind it, and the keys and values of both.
+
+    Branch nodes are numbered in the order added; the trunk's last token is node -1.
+    """
+
+    def __init__(self) -> None:
+        self.trunk: Tokens = ()
+        self._memory: dict[int, torch.Tensor] = {}
+        self._mask = torch.empty(0)
+        self.cut_back(0)
+
+    def cut_back(self, length: int) -> None:
+        """Drop all branches, and the trunk beyond `length`."""
+        self.trunk = self.trunk[:length]
+        self._nodes: dict[tuple[int, int], int] = {}
+        self._tokens: list[int] = []
+        self._lineages: list[int] = []  # Bit i is set for a node itself and for each ancestor i.
+        self._computed = 0
+
+    def join_trunk(self) -> None:
+        """Make the one branch, which has been computed, part of the trunk."""
+        self.trunk += tuple(self._tokens)
+        self.cut_back(len(self.trunk))
+
+    def add(self, tokens: Sequence[int], after: int = -1) -> int:
+        """Grow a branch, along existing nodes as far as it matches them. Returns its last node."""
+        node = after
+        for token in tokens:
+            if (node, token) not in self._nodes:
+                self._nodes[node, token] = self.add_leaf(token, node)
+            node = self._nodes[node, token]
+        return node
+
+    def add_leaf(self, token: int, after: int) -> int:
+        """A new node, even where one like it exists."""
+        self._lineages.append((self._lineages[after] if after >= 0 else 0) | 1 << len(self._tokens))
+        self._tokens.append(token)
+        return len(self._tokens) - 1
+
+    def take_new(self, dtype: torch.dtype, device: torch.device) -> tuple[int, list[int], list[int]]:
+        """Get ready to compute the new nodes. Returns the first of them, their tokens and their positions."""
+        first, self._computed = self._computed, len(self._tokens)
+        lineages = self._lineages[first:]
+        packed = b"".join(lineage.to_bytes(self._computed // 8 + 1, "little") for lineage in lineages)
+        rows = np.frombuffer(packed, np.uint8).reshape(len(lineages), -1)
+        seen = torch.from_numpy(np.unpackbits(rows, axis=1, count=self._computed, bitorder="little"))
+        self._mask = torch.where(seen.bool(), 0, -torch.inf).to(device, dtype)
+        return (
+            first,
+            self._tokens[first:],
+            [len(self.trunk) + lineage.bit_count() - 1 for lineage in lineages],
+        )
+
+    def attend(
+        self, layer: int, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None
+    ) -> torch.Tensor:
+        keys, values = self._remember(layer, torch.stack([key, value]))
+        attention = _split_attention if query.is_cpu and self.trunk else _masked_attention
+        return attention(query, keys, values, self._mask, scale).transpose(1, 2)
+
+    def _remember(self, layer: int, pair: torch.Tensor) -> torch.Tensor:
+        end = len(self.trunk) + self._computed
+        memory = self._memory.get(layer, pair[..., :0, :])
+        if memory.shape[-2] < end:  # Leave room to grow, so that generating does not copy at every step.
+            memory = torch.nn.functional.pad(memory, (0, 0, 0, end + 512 - memory.shape[-2]))
+            self._memory[layer] = memory
+        memory[..., end - pair.shape[-2] : end, :] = pair
+        return memory[..., :end, :]
+
+
+def _masked_attention(
+    query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: torch.Tensor, scale: float | None
+) -> torch.Tensor:
+    """`mask` covers the branches; all keys before those belong to the trunk."""
+    mask = torch.nn.functional.pad(mask, (keys.shape[-2] - mask.shape[-1], 0))
+    return torch.nn.functional.scaled_dot_product_attention(
+        query, keys, values, attn_mask=mask, scale=scale, enable_gqa=True
+    )
+
+
+def _split_attention(
+    query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: torch.Tensor, scale: float | None
+) -> torch.Tensor:
+    """The same result, faster on a CPU: attend to trunk and branches apart, and blend by their weights.
+
+    The trunk needs no mask, so the heads that share its keys can be stacked into one long run of queries.
+    """
+    flash = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+    trunk = keys.shape[-2] - mask.shape[-1]
+    stacked = query.reshape(1, keys.shape[1], -1, query.shape[-1])
+    far, far_weight = flash(stacked, keys[:, :, :trunk], values[:, :, :trunk], scale=scale)
+    near, near_weight = flash(query, keys[:, :, trunk:], values[:, :, trunk:], attn_mask=mask, scale=scale)
+    share = torch.sigmoid(far_weight.reshape(near_weight.shape) - near_weight).to(query.dtype)
+    return near.lerp_(far.reshape(near.shape), share[..., None])
+
+
+def _tree_attention(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: torch.Tensor | None,
+    *,
+    token_tree: TokenTree,
+    scaling: float | None = None,
+    **_: object,
+) -> tuple[torch.Tensor, None]:
+    return token_tree.attend(module.layer_idx, query, key, value, scaling).contiguous(), None
+
+
+transformers.AttentionInterface.register(TREE_ATTENTION, _tree_attention)

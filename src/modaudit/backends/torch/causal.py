@@ -1,0 +1,62 @@
+"""Causal and vision-language models, one prompt at a time: right for any architecture, and slow."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+
+from modaudit.backends.choices import Tokens
+from modaudit.backends.interface import Answer, Request
+from modaudit.backends.prompts import SEAM, Prompt
+from modaudit.backends.torch.runner import Runner
+
+
+class PlainCausal(Runner):
+    def encode(self, request: Request) -> Tokens:
+        if request.images:
+            return tuple(self._processed(request)["input_ids"][0].tolist())
+        return super().encode(request)
+
+    def room(self, request: Request) -> int:
+        return self.loaded.context - (self.tree(request).depth if request.choices else request.max_tokens)
+
+    def batches(self, prompts: dict[int, Prompt]) -> Iterator[list[int]]:
+        return ([at] for at in prompts)
+
+    def score(self, prompts: Sequence[Prompt]) -> list[tuple[float, ...]]:
+        return [self._score(prompt) for prompt in prompts]
+
+    def generate(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        answers = []
+        for prompt in prompts:
+            row = self.network.generate(**self._inputs(prompt), max_new_tokens=prompt.request.max_tokens)[0]
+            answers.append(self.reply(row[len(prompt.tokens) :].tolist(), prompt.request))
+        return answers
+
+    def _score(self, prompt: Prompt) -> tuple[float, ...]:
+        tree = self.tree(prompt.request)
+        logits: dict[Tokens, torch.Tensor] = {}
+        # The pass for a deep fork also yields the logits of every fork on the way to it.
+        for path in sorted(tree.forks, key=len, reverse=True):
+            if path not in logits:
+                kept = len(path) + 1
+                output = self.network(**self._inputs(prompt, path), use_cache=False, logits_to_keep=kept)
+                logits |= {path[:depth]: row for depth, row in enumerate(output.logits[0, -kept:])}
+        return tree.log_probabilities([logits[path][list(ids)].tolist() for path, ids in tree.forks.items()])
+
+    def _inputs(self, prompt: Prompt, continuation: Tokens = ()) -> dict[str, torch.Tensor]:
+        inputs = dict(self._processed(prompt.request)) if prompt.request.images else {}
+        for name in inputs:
+            if name.endswith("token_type_ids"):
+                inputs[name] = torch.nn.functional.pad(inputs[name], (0, len(continuation)))
+        tokens = self.tensor([prompt.tokens + continuation])
+        return inputs | {"input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
+
+    def _processed(self, request: Request) -> Any:
+        # The processor tokenises the whole prompt itself, so here a space must do a seam's work.
+        return self.loaded.processor(
+            text=self.encoder.render(request).replace(SEAM, " "),
+            images=[image.pixels() for image in request.images],
+            add_special_tokens=False,
+            return_tensors="pt",
+        ).to(self.network.device, dtype=self.network.dtype)

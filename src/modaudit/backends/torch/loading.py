@@ -1,0 +1,96 @@
+"""Loading weights and tokenizer onto the best device."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from modaudit.backends.model import Model
+from modaudit.backends.prompts import PromptEncoder
+from modaudit.errors import InputError
+
+_AUTO_CLASSES = {
+    "causal": "AutoModelForCausalLM",
+    "vision": "AutoModelForImageTextToText",
+    "seq2seq": "AutoModelForSeq2SeqLM",
+    "nli": "AutoModelForSequenceClassification",
+}
+
+
+@dataclass(frozen=True)
+class Loaded:
+    model: Model
+    network: Any
+    encoder: PromptEncoder
+    processor: Any
+    """None unless the model sees images."""
+    context: int
+
+
+def load(model: Model) -> Loaded:
+    transformers.logging.disable_progress_bar()
+    source = {} if Path(model.name).is_dir() else {"revision": model.revision}
+    device = _device(model)
+    try:
+        auto_class = getattr(transformers, _AUTO_CLASSES[str(model.kind)])
+        network = auto_class.from_pretrained(model.name, dtype=getattr(torch, model.dtype), **source)
+        if model.kind == "vision":
+            options = {} if model.split_images is None else {"do_image_splitting": model.split_images}
+            processor = transformers.AutoProcessor.from_pretrained(model.name, **source, **options)
+            tokenizer = processor.tokenizer
+        else:
+            processor, tokenizer = None, transformers.AutoTokenizer.from_pretrained(model.name, **source)
+    except (OSError, ValueError, ImportError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise InputError(f"{model.name} could not be loaded as a {model.kind} model: {cause}") from error
+    network = network.to(device).eval().requires_grad_(False)
+    _decode_greedily(network, tokenizer)
+    if device == "cpu" and model.dtype == "float32":
+        _use_onednn(network)
+    encoder = PromptEncoder(tokenizer, processor, encoder_decoder=model.kind == "seq2seq")
+    return Loaded(model, network, encoder, processor, _context(model, network, tokenizer))
+
+
+def _device(model: Model) -> str:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if model.device and not present[model.device.partition(":")[0]]:
+        raise InputError(f"{model.name} asks for {model.device}, which torch cannot find. Remove `device`.")
+    return model.device or next(name for name, is_there in present.items() if is_there)
+
+
+def _context(model: Model, network: Any, tokenizer: Any) -> int:
+    positions = getattr(network.config.get_text_config(), "max_position_embeddings", None)
+    # A decoder's tokenizer often understates its context; an encoder's knows of reserved positions.
+    is_decoder = model.kind in ("causal", "vision")
+    limits = (model.context, positions, None if positions and is_decoder else tokenizer.model_max_length)
+    return int(min(limit for limit in limits if limit))
+
+
+def _decode_greedily(network: Any, tokenizer: Any) -> None:
+    """Drop the sampling settings and penalties that a model ships with, and keep its special tokens."""
+    shipped = getattr(network, "generation_config", None)
+    if shipped is None:
+        return
+    listed = shipped.eos_token_id if isinstance(shipped.eos_token_id, list) else [shipped.eos_token_id]
+    endings = sorted({*listed, tokenizer.eos_token_id} - {None})
+    network.generation_config = transformers.GenerationConfig(
+        do_sample=False,
+        eos_token_id=endings,
+        pad_token_id=endings[0] if tokenizer.pad_token_id is None else tokenizer.pad_token_id,
+        decoder_start_token_id=shipped.decoder_start_token_id,
+    )
+
+
+def _use_onednn(network: Any) -> None:
+    """torch multiplies float32 matrices with MKL, which leaves much of an AMD processor idle."""
+    if torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available():
+        for layer in network.modules():
+            if type(layer) is torch.nn.Linear:
+                layer.forward = partial(_onednn_linear, layer.weight, layer.bias)  # type: ignore[method-assign]
+
+
+def _onednn_linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.Tensor) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")

@@ -1,0 +1,143 @@
+"""The tuned path for causal models: a shared prefix is computed once, and prompts are packed behind it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+
+from modaudit.backends.choices import Tokens
+from modaudit.backends.interface import Answer, Message, Request
+from modaudit.backends.prompts import Prompt
+from modaudit.backends.torch.attention import TREE_ATTENTION, TokenTree, shared_length
+from modaudit.backends.torch.causal import PlainCausal
+from modaudit.backends.torch.loading import Loaded
+from modaudit.backends.torch.pictures import PACKABLE_VISION, Pictures
+
+_LENGTH_DEPENDENT = ("sliding_window", "attention_chunk_size", "window_size", "attn_logit_softcapping")
+_GENERATED_PER_PROMPT_TOKEN = 8
+
+
+class PackedCausal(PlainCausal):
+    def __init__(self, loaded: Loaded) -> None:
+        super().__init__(loaded)
+        self._pictures = Pictures(loaded)
+        self._decoder = _decoder(loaded)
+        self._tree = TokenTree()
+
+    def encode(self, request: Request) -> Tokens:
+        return self._pictures.encode(request) if request.images else super().encode(request)
+
+    def batches(self, prompts: dict[int, Prompt]) -> Iterator[list[int]]:
+        """Sorted prompts share most with their neighbours. A batch grows until its branches are too many."""
+        batch: list[int] = []
+        nodes = generated = 0
+        for at in sorted(prompts, key=lambda at: prompts[at].tokens):
+            tokens, limit = prompts[at].tokens, prompts[at].request.max_tokens
+            if batch:
+                nodes += len(tokens) - shared_length(prompts[batch[-1]].tokens, tokens)
+                branches = nodes - shared_length(prompts[batch[0]].tokens, tokens)
+                if max(branches, (generated + limit) // _GENERATED_PER_PROMPT_TOKEN) > self.batch_tokens:
+                    yield batch
+                    batch = []
+            if not batch:
+                nodes, generated = len(tokens), 0
+            batch.append(at)
+            generated += limit
+        if batch:
+            yield batch
+
+    def score(self, prompts: Sequence[Prompt]) -> list[tuple[float, ...]]:
+        trees = [self.tree(prompt.request) for prompt in prompts]
+        forks = [
+            [(self._tree.add(path, after=end), ids) for path, ids in tree.forks.items()]
+            for end, tree in zip(self._plant(prompts), trees, strict=True)
+        ]
+        _, hidden = self._compute()
+        return [
+            tree.log_probabilities([self._logits(hidden[node], ids) for node, ids in nodes])
+            for tree, nodes in zip(trees, forks, strict=True)
+        ]
+
+    def generate(self, prompts: Sequence[Prompt]) -> list[Answer]:
+        tips = dict(enumerate(self._plant(prompts)))
+        replies: list[list[int]] = [[] for _ in prompts]
+        endings = self.network.generation_config.eos_token_id
+        while tips:
+            first, hidden = self._compute()
+            logits = self.network.get_output_embeddings()(hidden[[tip - first for tip in tips.values()]])
+            for (row, tip), token in zip(list(tips.items()), logits.argmax(-1).tolist(), strict=True):
+                replies[row].append(token)
+                if token in endings or len(replies[row]) >= prompts[row].request.max_tokens:
+                    del tips[row]
+                else:
+                    tips[row] = self._tree.add_leaf(token, after=tip)
+        return [self.reply(reply, prompt.request) for reply, prompt in zip(replies, prompts, strict=True)]
+
+    def _plant(self, prompts: Sequence[Prompt]) -> list[int]:
+        """Make the prompts' shared start the trunk and the rest branches. Returns each prompt's last node."""
+        rows = [prompt.tokens for prompt in prompts]
+        length = min(shared_length(min(rows), max(rows)), min(map(len, rows)) - 1)
+        trunk = rows[0][:length]
+        self._tree.cut_back(shared_length(self._tree.trunk, trunk))
+        while len(self._tree.trunk) < length:
+            self._tree.add(trunk[len(self._tree.trunk) :][: self.batch_tokens])
+            self._compute()
+            self._tree.join_trunk()
+        return [self._tree.add(row[length:]) for row in rows]
+
+    def _compute(self) -> tuple[int, torch.Tensor]:
+        """The first new node, and the last hidden state of each node from there on."""
+        first, tokens, positions = self._tree.take_new(self.network.dtype, self.network.device)
+        embeddings = self.network.get_input_embeddings()(self.tensor(tokens).clamp(min=0))
+        self._pictures.fill(embeddings, tokens)
+        config = self._decoder.config
+        usual, config._attn_implementation = config._attn_implementation, TREE_ATTENTION
+        try:
+            output = self._decoder(
+                inputs_embeds=embeddings[None],
+                position_ids=self.tensor([positions]),
+                use_cache=False,
+                token_tree=self._tree,
+            )
+        finally:
+            config._attn_implementation = usual
+        return first, output.last_hidden_state[0]
+
+    def _logits(self, hidden: torch.Tensor, tokens: Tokens) -> list[float]:
+        """Only these tokens' rows of the output matrix are applied."""
+        head, rows = self.network.get_output_embeddings(), list(tokens)
+        logits = head.weight[rows].float() @ hidden.float()
+        return (logits if head.bias is None else logits + head.bias[rows]).tolist()
+
+
+def can_pack(loaded: Loaded) -> bool:
+    """Packing needs full causal attention that depends on positions alone, and plain logits.
+
+    What shows only in long prompts is read from the configuration. The rest is tried on two short ones.
+    """
+    config = loaded.network.config.get_text_config()
+    if (
+        (loaded.processor and loaded.network.config.model_type not in PACKABLE_VISION)
+        or any(getattr(config, name, None) for name in _LENGTH_DEPENDENT)
+        or set(getattr(config, "layer_types", None) or ()) - {"full_attention"}
+        or (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope")
+        or not loaded.network.is_backend_compatible()
+    ):
+        return False
+    try:
+        return _packed_matches_plain(loaded)
+    except (AttributeError, TypeError, ValueError, RuntimeError):  # Its layers do not take our arguments.
+        return False
+
+
+@torch.inference_mode()
+def _packed_matches_plain(loaded: Loaded) -> bool:
+    texts = ("Count: one, two, three. Is that so?", "Count: nine. Was it right?")
+    requests = [Request((Message("user", (text,)),), ("yes", "no", "yes indeed", "7")) for text in texts]
+    prompts = [Prompt(request, loaded.encoder.encode(request)) for request in requests]
+    packed, plain = (torch.tensor(runner(loaded).score(prompts)) for runner in (PackedCausal, PlainCausal))
+    return torch.allclose(packed, plain, rtol=0, atol=1e-3 if loaded.model.dtype == "float32" else 0.5)
+
+
+def _decoder(loaded: Loaded) -> Any:
+    return loaded.network.model.text_model if loaded.processor else loaded.network.base_model

@@ -1,0 +1,62 @@
+"""Images as runs of tokens, so that a packed model can share and reuse them like text."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import torch
+
+from modaudit.backends.choices import Tokens
+from modaudit.backends.interface import Request
+from modaudit.backends.torch.loading import Loaded
+from modaudit.images import Image
+
+# These expand each image by itself and read it causally at ordinary positions.
+PACKABLE_VISION = ("idefics3", "smolvlm")
+_SLOTS = 2**20
+
+
+class Pictures:
+    """An image's slots get negative ids of their own, so two prompts share a prefix only if its images match."""
+
+    def __init__(self, loaded: Loaded) -> None:
+        self._loaded = loaded
+        self._images: list[Image] = []
+        self._tokens: dict[Image, Tokens] = {}
+        self._features = lru_cache(maxsize=256)(self._compute_features)
+
+    def encode(self, request: Request) -> Tokens:
+        encoder = self._loaded.encoder
+        first, *rest = encoder.render(request).split(self._loaded.processor.image_token)
+        tokens = encoder.tokenize(first)
+        for image, text in zip(request.images, rest, strict=True):
+            tokens += [*self._image_tokens(image), *encoder.tokenize(text)]
+        return tuple(tokens)
+
+    def fill(self, embeddings: torch.Tensor, tokens: Sequence[int]) -> None:
+        """Write the images' features over the embeddings of their slots."""
+        for position, token in enumerate(tokens):
+            if token < 0:
+                number, slot = divmod(~token, _SLOTS)
+                embeddings[position] = self._features(self._images[number])[slot]
+
+    def _image_tokens(self, image: Image) -> Tokens:
+        if image not in self._tokens:
+            slots = iter(range(len(self._images) * _SLOTS, (len(self._images) + 1) * _SLOTS))
+            marker = self._loaded.network.config.image_token_id
+            tokens = self._processed(image)["input_ids"][0].tolist()
+            self._tokens[image] = tuple(~next(slots) if token == marker else token for token in tokens)
+            self._images.append(image)
+        return self._tokens[image]
+
+    def _compute_features(self, image: Image) -> torch.Tensor:
+        network = self._loaded.network
+        inputs = self._processed(image).to(network.device)
+        features = network.model.get_image_features(inputs["pixel_values"], inputs["pixel_attention_mask"])
+        return features.pooler_output.flatten(0, 1)
+
+    def _processed(self, image: Image) -> Any:
+        processor = self._loaded.processor
+        return processor(
+            text=processor.image_token, images=[image.pixels()], add_special_tokens=False, return_tensors="pt"
+        )

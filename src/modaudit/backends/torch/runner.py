@@ -1,0 +1,69 @@
+"""What the four kinds of model have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+import torch
+
+from modaudit.backends.choices import ChoiceTree, Tokens
+from modaudit.backends.interface import Answer, Request
+from modaudit.backends.prompts import Prompt
+from modaudit.backends.torch.loading import Loaded
+
+
+class Runner(ABC):
+    """One way of running a loaded model on batches of prompts."""
+
+    def __init__(self, loaded: Loaded) -> None:
+        self.loaded = loaded
+        self.network = loaded.network
+        self.encoder = loaded.encoder
+        # A CPU is saturated by a small batch, and a small batch loses little when a run is killed.
+        self.batch_tokens = 768 if self.network.device.type == "cpu" else 4096
+
+    @abstractmethod
+    def score(self, prompts: Sequence[Prompt]) -> list[tuple[float, ...]]: ...
+
+    @abstractmethod
+    def generate(self, prompts: Sequence[Prompt]) -> list[Answer]: ...
+
+    def encode(self, request: Request) -> Tokens:
+        return self.encoder.encode(request)
+
+    def room(self, request: Request) -> int:
+        """How many tokens the prompt may take."""
+        return self.loaded.context
+
+    def batches(self, prompts: dict[int, Prompt]) -> Iterator[list[int]]:
+        """Prompts of similar length, so that little is spent on padding."""
+        batch: list[int] = []
+        for at in sorted(prompts, key=lambda at: len(prompts[at].tokens)):
+            if batch and (len(batch) + 1) * len(prompts[at].tokens) > self.batch_tokens:
+                yield batch
+                batch = []
+            batch.append(at)
+        if batch:
+            yield batch
+
+    def tree(self, request: Request) -> ChoiceTree:
+        return self.encoder.choice_tree(request.choices)
+
+    def tensor(self, values: Sequence[object]) -> torch.Tensor:
+        return torch.tensor(values, device=self.network.device)
+
+    def padded(self, rows: Sequence[Sequence[int]]) -> dict[str, torch.Tensor]:
+        width, pad = max(map(len, rows)), self.encoder.tokenizer.pad_token_id
+        return {
+            "input_ids": self.tensor([[*row, *[pad] * (width - len(row))] for row in rows]),
+            "attention_mask": self.tensor([[1] * len(row) + [0] * (width - len(row)) for row in rows]),
+        }
+
+    def reply(self, generated: Sequence[int], request: Request) -> Answer:
+        """A reply that has not ended within the request's limit is truncated."""
+        tokens = generated[: request.max_tokens]
+        endings = self.network.generation_config.eos_token_id
+        end = next((at for at, token in enumerate(tokens) if token in endings), None)
+        text = self.encoder.tokenizer.decode(tokens[:end], skip_special_tokens=True)
+        if end is None:
+            return Answer("truncated", text, output_tokens=len(tokens))
+        return Answer("ok", text, output_tokens=end + 1)

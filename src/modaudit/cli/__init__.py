@@ -1,0 +1,31 @@
+"""The command line. Commands import what they need when called, so that --help is quick."""
+
+import logging
+import sys
+
+import typer
+
+from modaudit.cli.agree import agree
+from modaudit.cli.moderate import moderate
+from modaudit.cli.run import run
+from modaudit.cli.score import score
+from modaudit.errors import InputError
+
+# Tracebacks stay plain: Typer's own would print local variables, and with them posts and secrets.
+app = typer.Typer(
+    help="Does this model apply this moderation policy, and how sure can we be?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (run, moderate, score, agree):
+    app.command()(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    try:
+        app()
+    except InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,62 @@
+"""`modaudit moderate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from modaudit.errors import InputError
+
+
+def moderate(
+    posts: Annotated[Path, typer.Argument(help="A table with the columns id and text, and perhaps images.")],
+    policy: Annotated[str, typer.Option(help="A Markdown file, or a shipped policy such as social.")],
+    model: Annotated[str, typer.Option(help="A Hugging Face model's name or folder.")],
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    level: Annotated[
+        Literal["labels", "labels+rationale", "labels+details", "full"] | None,
+        typer.Option(help="How much of the policy the model reads.", show_default="full; labels for NLI"),
+    ] = None,
+    answer: Annotated[
+        Literal["score", "json"], typer.Option(help="Score the labels, or have the model write JSON.")
+    ] = "score",
+    order: Annotated[
+        Literal["post-last", "paper"],
+        typer.Option(help="The paper's order is slower: the task follows the post."),
+    ] = "post-last",
+    threshold: Annotated[float, typer.Option(min=0, max=1, help="Flag posts that score above this.")] = 0.5,
+) -> None:
+    """Apply a policy to posts, and write one row a post, in the same order."""
+    from modaudit.backends import Model
+    from modaudit.files import write_csv
+    from modaudit.files.writing import check_writable
+    from modaudit.methods import Setting
+    from modaudit.methods.instructions import InstructionsRun
+    from modaudit.moderation import judge, outcomes
+    from modaudit.policy import load_policy
+    from modaudit.posts import read_posts
+
+    if out.resolve() in (posts.resolve(), Path(policy).resolve()):
+        raise InputError(f"{out} is also an input, and would be lost. Give --out another name.")
+    if not model or not 0 <= threshold <= 1:
+        raise InputError("--model must not be empty, and --threshold must be a number from 0 to 1.")
+    check_writable(out)
+    to_judge, rules = read_posts(posts, labelled=False), load_policy(policy)
+    setting = Setting(Model(name=model).pinned(), rules)
+    level = level or ("labels" if setting.model.kind == "nli" else "full")
+    method = InstructionsRun(models=[model], levels=[level], answer=answer, order=order).conditions(setting)[
+        level
+    ]
+    table = outcomes(judge(to_judge, method, setting.model), rules, threshold)
+    write_csv(table, out)
+
+    scored, flagged = int(table.flagged.count()), int(table.flagged.sum())
+    notes = [f"{out}: {scored:,} of {len(table):,} posts have a verdict, and {flagged:,} are flagged."]
+    notes += [
+        f"{count:,} {status}." for status, count in table.status.value_counts().items() if status != "ok"
+    ]
+    if table.cut.any():
+        notes.append(f"{table.cut.sum():,} were cut to fit.")
+    if scored >= 20 and not 0.05 < flagged / scored < 0.95:
+        notes.append("Nearly all got the same verdict: check the model and --threshold on labelled posts.")
+    typer.echo(" ".join(notes), err=True)

@@ -1,0 +1,97 @@
+"""The decision table: one row for each post, system and condition. Every analysis reads it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from modaudit.baseline import keyword_judgements, platform_judgements
+from modaudit.errors import InputError
+from modaudit.files.writing import replacing
+from modaudit.moderation import OUTCOME_TYPES, fit_threshold, judge, outcomes
+from modaudit.plan import Job, plan
+from modaudit.posts import Post, posts_frame
+from modaudit.study import Study
+
+FORMAT_VERSION = 1
+BASELINE = "baseline"
+_ORIGIN = ["dataset", "sample", "system", "model", "method", "condition"]
+COLUMNS = [*_ORIGIN, *OUTCOME_TYPES, "threshold", "subset", "cluster", "gold", "categories", "images"]
+
+
+def decide(study: Study, methods: Sequence[str] = ()) -> pd.DataFrame:
+    """The decisions of the named methods, or of all, and the baseline's on the same posts.
+
+    Stored answers are replayed; models run only for those that are missing.
+    """
+    jobs = plan(study, methods)
+    baselines = [
+        _baseline(study, name, [job for job in jobs if job.dataset == name]) for name in study.datasets
+    ]
+    by_model = sorted(range(len(jobs)), key=lambda at: jobs[at].alias)  # So that each is loaded once.
+    tables = {at: _decide_job(jobs[at]) for at in by_model}
+    return pd.concat([*(tables[at] for at in sorted(tables)), *baselines], ignore_index=True)
+
+
+def write_decisions(decisions: pd.DataFrame, path: Path) -> None:
+    stamped = decisions.copy(deep=False)
+    stamped.attrs = {"modaudit_decisions": FORMAT_VERSION}
+    with replacing(path) as scratch:
+        stamped.to_parquet(scratch, index=False)
+
+
+def read_decisions(path: str | Path) -> pd.DataFrame:
+    """A `decisions.parquet` that this or an earlier release wrote."""
+    try:
+        decisions = pd.read_parquet(path)
+    except (OSError, ValueError):
+        raise InputError(f"{path} is missing or is not a Parquet file. Run the study again.") from None
+    if decisions.attrs.get("modaudit_decisions") not in range(1, FORMAT_VERSION + 1):
+        raise InputError(f"{path} is not a decision table of format 1 to {FORMAT_VERSION}. Upgrade modaudit.")
+    return decisions
+
+
+def _decide_job(job: Job) -> pd.DataFrame:
+    threshold = _fitted_threshold(job) if job.development else job.run.threshold
+    tables = []
+    for condition, method in job.conditions.items():
+        judgements = judge(job.posts, method, job.model, f"{job.system}, {job.dataset}, {condition}")
+        table = outcomes(judgements, job.policy, threshold)
+        table["threshold"] = table.score.where(table.score.isna(), threshold)
+        tables.append(
+            table.assign(system=job.system, model=job.alias, method=job.run.method, condition=condition)
+        )
+    return _described(pd.concat(tables), job.dataset, job.posts)
+
+
+def _fitted_threshold(job: Job) -> float:
+    """One for all of a run's conditions: one each would erase their effect on the flag rate."""
+    scored = [
+        (judgement.post.gold, judgement.verdict.score)
+        for condition, method in job.conditions.items()
+        for judgement in judge(
+            job.development, method, job.model, f"{job.system}, {job.dataset} development, {condition}"
+        )
+        if judgement.verdict.score is not None
+    ]
+    return fit_threshold([bool(gold) for gold, _ in scored], [score for _, score in scored])
+
+
+def _baseline(study: Study, dataset: str, jobs: list[Job]) -> pd.DataFrame:
+    posts, policy = (
+        list({post.id: post for job in jobs for post in job.posts}.values()),
+        study.policy(dataset),
+    )
+    if any(post.platform_label is not None for post in posts):
+        name, judgements = "platform", platform_judgements(posts, policy)
+    else:
+        keywords = study.datasets[dataset].keywords
+        name, judgements = "keyword filter", keyword_judgements(posts, policy, keywords, study.folder)
+    table = outcomes(judgements, policy).assign(system=name, model=name, method=BASELINE, condition=BASELINE)
+    return _described(table.assign(threshold=float("nan")), dataset, posts)
+
+
+def _described(table: pd.DataFrame, dataset: str, posts: Sequence[Post]) -> pd.DataFrame:
+    table = table.merge(posts_frame(posts), on="id", how="left").assign(dataset=dataset)
+    table["sample"] = [f"{dataset}/{subset}" if subset else dataset for subset in table.subset]
+    return table[COLUMNS].astype(dict.fromkeys([*_ORIGIN, "subset", "cluster", "categories"], "str"))

@@ -1,0 +1,13 @@
+"""The ways of putting a post to a model."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from modaudit.methods.instructions import InstructionsRun
+from modaudit.methods.interface import Method, Run, Setting, Verdict
+from modaudit.methods.question import SummaryRun
+
+__all__ = ["AnyRun", "Method", "Run", "Setting", "Verdict"]
+
+AnyRun = Annotated[InstructionsRun | SummaryRun, Field(discriminator="method")]

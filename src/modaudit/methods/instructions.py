@@ -1,0 +1,122 @@
+"""Instruction-driven moderation (ModerationBench 4.1): the model reads the policy and labels the post."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from modaudit.backends import Answer, Message, Part, Request
+from modaudit.errors import InputError
+from modaudit.methods.interface import Count, Method, Run, Setting, Verdict, post_parts
+from modaudit.methods.replies import parse_verdict
+from modaudit.policy import LEVELS, Level, Policy
+from modaudit.posts import Post
+
+AnswerMode = Literal["score", "json"]
+Order = Literal["post-last", "paper"]
+
+_ROLE = "You moderate posts. Apply the policy below and nothing else."
+_FORMATS: dict[AnswerMode, str] = {
+    "score": "Reply with the label's code only.",
+    "json": (
+        'Reply with one JSON object and no other text. It has two keys: "label", the code of that label, '
+        'and "confidence", a whole number from 1 (a guess) to 5 (certain).'
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Instructions:
+    """The paper's order puts the task after the post. With the post last, all before it is computed once."""
+
+    policy: Policy
+    level: Level = "full"
+    answer: AnswerMode = "score"
+    order: Order = "post-last"
+    max_tokens: int = 48
+
+    def requests(self, post: Post) -> list[Request]:
+        shown = ("Post:\n", *post_parts(post))
+        parts: tuple[Part, ...]
+        if self.order == "paper":
+            parts = (self._policy_text, *shown, f"\n\n{self._task}")
+        else:
+            parts = (self._policy_text, f"{self._task}\n\n", *shown)
+        messages = (Message("system", (_ROLE,)), Message("user", parts))
+        if self.answer == "json":
+            return [Request(messages, max_tokens=self.max_tokens)]
+        return [Request(messages, choices=tuple(label.code for label in self.policy.labels))]
+
+    def decide(self, answers: Sequence[Answer]) -> Verdict:
+        if self.answer == "json":
+            return parse_verdict(answers[0].text, self.policy)
+        violations = answers[0].scores[:-1]
+        return Verdict(
+            label=_likeliest(self.policy, violations), score=min(sum(map(math.exp, violations)), 1)
+        )
+
+    @cached_property
+    def _policy_text(self) -> str:
+        return f"{self.policy.render(self.level)}\n\n"
+
+    @cached_property
+    def _task(self) -> str:
+        choose = (
+            f"Choose the one label that fits the post best, or {self.policy.safe.code} if it breaks no rule."
+        )
+        return f"{choose} {_FORMATS[self.answer]}"
+
+
+@dataclass(frozen=True)
+class LabelHypotheses:
+    """An NLI model cannot read instructions. It judges each label's definition as a claim about the post."""
+
+    policy: Policy
+
+    def requests(self, post: Post) -> list[Request]:
+        claims = tuple(
+            f"This post is {label.name}. {label.definition}".strip() for label in self.policy.violations
+        )
+        return [Request((Message("user", post_parts(post)),), choices=claims)]
+
+    def decide(self, answers: Sequence[Answer]) -> Verdict:
+        return Verdict(
+            label=_likeliest(self.policy, answers[0].scores), score=math.exp(max(answers[0].scores))
+        )
+
+
+class InstructionsRun(Run):
+    method: Literal["instructions"] = "instructions"
+    levels: list[Level] = Field(list(LEVELS), min_length=1)
+    answer: AnswerMode = "score"
+    order: Order = "post-last"
+    max_tokens: Count = 48
+
+    def conditions(self, setting: Setting) -> dict[str, Method]:
+        if setting.model.kind != "nli":
+            return {
+                level: Instructions(setting.policy, level, self.answer, self.order, self.max_tokens)
+                for level in self.levels
+            }
+        if self.levels != ["labels"] or self.answer != "score":
+            raise InputError(
+                f"{setting.model.name} is an NLI model, which can only score the labels' definitions. "
+                "Choose the level labels and the answer mode score."
+            )
+        return {"labels": LabelHypotheses(setting.policy)}
+
+    @model_validator(mode="after")
+    def _thresholds_need_scores(self) -> "InstructionsRun":
+        if self.answer == "json" and (self.development_posts or "threshold" in self.model_fields_set):
+            raise ValueError(
+                "a JSON answer has no score to put a threshold on: remove it or use answer score"
+            )
+        return self
+
+
+def _likeliest(policy: Policy, scores: Sequence[float]) -> str:
+    """A tie goes to the label that comes first in the policy."""
+    return policy.violations[scores.index(max(scores))].code

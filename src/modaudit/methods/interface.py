@@ -1,0 +1,75 @@
+"""A method puts a post to a model and turns the answers into one verdict."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Protocol
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from modaudit.backends import Answer, Cuttable, Model, Part, Request, Status
+from modaudit.images import Image
+from modaudit.policy import Policy
+from modaudit.posts import Post
+
+Count = Annotated[int, Field(ge=1, strict=True)]
+Fraction = Annotated[float, Field(ge=0, le=1, strict=True)]
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """With a `score`, `label` is the likeliest violation, and a threshold decides whether it applies."""
+
+    status: Status = "ok"
+    label: str | None = None
+    score: float | None = None
+    confidence: int | None = None
+
+
+class Method(Protocol):
+    def requests(self, post: Post) -> list[Request]: ...
+
+    def decide(self, answers: Sequence[Answer]) -> Verdict:
+        """Called only when every answer is ok."""
+        ...
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a method may draw on, besides the post."""
+
+    model: Model
+    policy: Policy
+    pool: Sequence[Post] = ()
+    seed: int = 0
+
+
+class Run(BaseModel):
+    """An entry under `runs` in a study file. Each method has a subclass that adds its own options."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    method: str
+    models: list[str] = Field(min_length=1)
+    datasets: list[str] | None = Field(None, min_length=1)
+    subsets: list[str] | None = Field(None, min_length=1)
+    posts: Count | None = None
+    policy: str | None = None
+    variant: str | None = None
+    threshold: Fraction = 0.5
+    development_posts: Count | None = None
+
+    @abstractmethod
+    def conditions(self, setting: Setting) -> dict[str, Method]:
+        """The method under each condition's name. Raises InputError if the model cannot serve."""
+
+    @model_validator(mode="after")
+    def _has_one_source_of_threshold(self) -> "Run":
+        if self.development_posts and "threshold" in self.model_fields_set:
+            raise ValueError("give either `threshold` or `development_posts` to fit one on, not both")
+        return self
+
+
+def post_parts(post: Post) -> tuple[Part, ...]:
+    """Raises InputError if an image cannot be read."""
+    return (*map(Image.open, post.images), Cuttable(post.text))

@@ -1,0 +1,90 @@
+"""A study spelled out as jobs. Planning loads no model, so mistakes show at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from modaudit.backends import Model
+from modaudit.errors import InputError
+from modaudit.methods import Method, Run, Setting
+from modaudit.policy import Policy
+from modaudit.posts import Post, sample
+from modaudit.study import Study
+
+
+@dataclass(frozen=True)
+class Job:
+    """One model on one data set, under each condition of one run."""
+
+    run: Run
+    alias: str
+    model: Model
+    dataset: str
+    policy: Policy
+    conditions: dict[str, Method]
+    posts: Sequence[Post]
+    development: Sequence[Post]
+
+    @property
+    def system(self) -> str:
+        return f"{self.alias} ({self.run.variant})" if self.run.variant else self.alias
+
+
+def plan(study: Study, methods: Sequence[str] = ()) -> list[Job]:
+    """The jobs of the named methods, or of all."""
+    jobs: list[Job] = []
+    for number, run in enumerate(study.runs, 1):
+        if methods and run.method not in methods:
+            continue
+        try:
+            for dataset in run.datasets or study.datasets:
+                for alias in run.models:
+                    job = _job(study, run, alias, dataset)
+                    _check_distinct(job, jobs)
+                    jobs.append(job)
+        except InputError as error:
+            raise InputError(f"Study {study.name}, run {number}: {error}") from None
+    return jobs
+
+
+def _job(study: Study, run: Run, alias: str, dataset: str) -> Job:
+    everything, policy, model = study.posts(dataset), study.policy(dataset, run), study.model(alias)
+    subsets = dict.fromkeys(post.subset for post in everything)
+    for unknown in set(run.subsets or ()) - set(subsets):
+        raise InputError(f"{dataset} has no subset {unknown!r}. Choose among {list(subsets)}.")
+    posts = [post for post in everything if post.subset in (run.subsets or subsets)]
+    under_test = sample((post for post in posts if post.split == "test"), run.posts, study.seed)
+    if not under_test:
+        raise InputError(f"{dataset} has no posts in the test split. Add some.")
+    development = _balanced(posts, run.development_posts, study.seed) if run.development_posts else []
+    setting = Setting(model, policy, [post for post in posts if post.split == "pool"], study.seed)
+    return Job(run, alias, model, dataset, policy, run.conditions(setting), under_test, development)
+
+
+def _balanced(posts: list[Post], size: int, seed: int) -> list[Post]:
+    """As many unsafe development posts as safe ones, so that a rare class is not left out by chance."""
+    unsafe, safe = (
+        sample(
+            (post for post in posts if post.split == "development" and post.gold is gold),
+            (size + 1) // 2,
+            seed,
+        )
+        for gold in (True, False)
+    )
+    if not (unsafe and safe):
+        raise InputError(
+            "a threshold needs both safe and unsafe posts whose split is development. "
+            "Add some, or replace `development_posts` with a fixed `threshold`."
+        )
+    return unsafe + safe
+
+
+def _check_distinct(job: Job, earlier: list[Job]) -> None:
+    for other in earlier:
+        if (
+            (other.system, other.dataset, other.run.method) == (job.system, job.dataset, job.run.method)
+            and other.conditions.keys() & job.conditions.keys()
+            and {post.id for post in other.posts} & {post.id for post in job.posts}
+        ):
+            raise InputError(
+                f"{job.system} has met these posts in an earlier run. Give this one a `variant`."
+            )

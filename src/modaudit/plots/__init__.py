@@ -1,0 +1,1 @@
+"""Drawing. These functions take finished tables, compute nothing and return a figure."""

@@ -1,0 +1,66 @@
+"""A parsed policy, and its text at each of the four levels."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal, get_args
+
+Level = Literal["labels", "labels+rationale", "labels+details", "full"]
+LEVELS: tuple[Level, ...] = get_args(Level)
+PolicyPart = Literal["labels", "rationale", "details"]
+
+_PARTS: dict[Level, set[PolicyPart]] = {
+    "labels": {"labels"},
+    "labels+rationale": {"labels", "rationale"},
+    "labels+details": {"labels", "details"},
+    "full": {"labels", "rationale", "details"},
+}
+
+
+@dataclass(frozen=True)
+class Label:
+    code: str
+    name: str
+    definition: str
+
+
+@dataclass(frozen=True)
+class Rule:
+    number: int
+    """From 1, in the order of the file."""
+    part: PolicyPart
+    heading: str
+    text: str
+    label: str | None = None
+    """The code of the label that it belongs to."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    summary: str
+    """One statement that is true of a post that breaks the policy."""
+    violations: tuple[Label, ...]
+    safe: Label
+    rules: tuple[Rule, ...]
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return (*self.violations, self.safe)
+
+    def render(self, level: Level = "full") -> str:
+        rules = [rule for rule in self.rules if rule.part in _PARTS[level]]
+        rationale = _bullets([rule for rule in rules if rule.part == "rationale"])
+        lines = ["Principles", *rationale, ""] if rationale else []
+        lines.append("Labels")
+        for label in self.labels:
+            lines.append(f"{label.code} {label.name}: {label.definition}".removesuffix(": "))
+            lines += _bullets([rule for rule in rules if rule.part == "details" and rule.label == label.code])
+        general = _bullets([rule for rule in rules if rule.part == "details" and rule.label is None])
+        return "\n".join([*lines, "", *general] if general else lines)
+
+
+def _bullets(rules: list[Rule]) -> list[str]:
+    lines = []
+    for heading, group in groupby(rules, key=lambda rule: rule.heading):
+        lines += [f"{heading}:"] if heading else []
+        lines += [f"- {rule.text}" for rule in group]
+    return lines

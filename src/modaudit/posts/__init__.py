@@ -1,0 +1,29 @@
+"""Posts, and the data sets that they come from."""
+
+from pathlib import Path
+
+from modaudit.errors import InputError
+from modaudit.paths import DATA
+from modaudit.posts import public
+from modaudit.posts.post import Post, Split, fingerprint, posts_frame, sample
+from modaudit.posts.reading import read_posts
+
+__all__ = ["SOURCES", "Post", "Split", "fingerprint", "load_posts", "posts_frame", "read_posts", "sample"]
+
+SOURCES = {
+    "demo": lambda: read_posts(DATA / "demo" / "posts.csv"),
+    "hatecheck": public.hatecheck,
+    "openai-moderation": public.openai_moderation,
+    "toxicchat": public.toxicchat,
+    "toxicchat-all": public.toxicchat_all,
+}
+
+
+def load_posts(source: str, base: Path = Path()) -> list[Post]:
+    """`source` is a known data set's name, or a file relative to `base`."""
+    if source in SOURCES:
+        return SOURCES[source]()
+    path = base / Path(source).expanduser()
+    if not path.exists():
+        raise InputError(f"{path}: no such file of posts. Name a file or one of {', '.join(SOURCES)}.")
+    return read_posts(path)

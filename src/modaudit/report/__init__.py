@@ -1,0 +1,1 @@
+"""From a study to its report: executed notebooks, figures, tables and a static site."""

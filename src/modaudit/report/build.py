@@ -1,0 +1,40 @@
+"""Run a study from end to end."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tqdm.auto import tqdm
+
+from modaudit import inference
+from modaudit.decisions import decide, write_decisions
+from modaudit.files import write_json
+from modaudit.files.writing import check_writable
+from modaudit.paths import NOTEBOOKS, build_folder
+from modaudit.report.execution import execute
+from modaudit.report.manifest import manifest
+from modaudit.report.site import write_site
+from modaudit.study import load_study
+
+_NOTEBOOKS_AT_ONCE = 2
+
+log = logging.getLogger(__name__)
+
+
+def build_report(name: str, out: Path | None = None) -> Path:
+    """Inference runs here, with each model loaded once; the notebooks then replay it. Returns the index page."""
+    study = load_study(name)
+    out = out or build_folder(study.name)
+    check_writable(out / "index.html")
+    decisions = decide(study)
+    inference.unload()
+    for problem, count in decisions.problem.value_counts().head(5).items():
+        log.warning("%d decisions have no verdict: %s", count, problem)
+    write_decisions(decisions, out / "decisions.parquet")
+    provenance = manifest(study)
+    write_json(provenance, out / "manifest.json")
+    notebooks = sorted(NOTEBOOKS.glob("[0-9][0-9]_*.ipynb"))
+    with ThreadPoolExecutor(_NOTEBOOKS_AT_ONCE) as threads:  # Each only waits on its kernel's process.
+        running = threads.map(lambda notebook: execute(notebook, name, out), notebooks)
+        records = list(tqdm(running, total=len(notebooks), desc="notebooks", unit=" notebooks"))
+    return write_site(dict(zip(notebooks, records, strict=True)), provenance, out)

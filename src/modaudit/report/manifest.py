@@ -1,0 +1,50 @@
+"""All that is needed to tell how a report came about."""
+
+import hashlib
+import platform
+import re
+from datetime import UTC, datetime
+from importlib import metadata
+from typing import Any
+
+from modaudit import decisions, store
+from modaudit.posts import fingerprint
+from modaudit.study import Study
+
+FORMAT_VERSION = 1
+
+
+def manifest(study: Study) -> dict[str, Any]:
+    used = {alias for run in study.runs for alias in run.models}
+    policies = {dataset.policy: study.policy(name) for name, dataset in study.datasets.items()}
+    policies |= {
+        run.policy: study.policy(next(iter(study.datasets)), run) for run in study.runs if run.policy
+    }
+    return {
+        "version": FORMAT_VERSION,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "study": study.model_dump(mode="json", exclude_none=True),
+        "seed": study.seed,
+        "models": {
+            alias: study.model(alias).model_dump(exclude_none=True) | {"name": model.name}
+            for alias, model in study.models.items()
+            if alias in used
+        },
+        "datasets": {
+            name: {"posts": len(study.posts(name)), "fingerprint": fingerprint(study.posts(name))}
+            for name in study.datasets
+        },
+        "policies": {
+            name: hashlib.sha256(f"{policy.summary}\n{policy.render()}".encode()).hexdigest()
+            for name, policy in policies.items()
+        },
+        "formats": {"answer_store": store.FORMAT_VERSION, "decisions": decisions.FORMAT_VERSION},
+        "machine": f"{platform.system()} {platform.machine()}",
+        "versions": _versions(),
+    }
+
+
+def _versions() -> dict[str, str]:
+    required = [line for line in metadata.requires("modaudit") or [] if "extra ==" not in line]
+    names = ["modaudit", *(re.split(r"[^\w-]", line)[0] for line in required)]
+    return {"python": platform.python_version()} | {name: metadata.version(name) for name in names}

@@ -1,0 +1,24 @@
+"""What a notebook leaves for the report."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from modaudit.files import write_json
+
+
+class Record(BaseModel):
+    findings: list[str] = []
+    files: list[str] = []
+    """Relative to the report's folder."""
+    captions: dict[str, str] = {}
+    skipped: str = ""
+    """Why the study could not feed the notebook."""
+
+    @classmethod
+    def read(cls, out: Path, name: str) -> "Record":
+        path = out / "notebooks" / f"{name}.json"
+        return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
+
+    def write(self, out: Path, name: str) -> None:
+        write_json(self.model_dump(), out / "notebooks" / f"{name}.json")

@@ -1,0 +1,52 @@
+"""The report as static pages that fetch nothing from elsewhere."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jinja2 import Environment, PackageLoader
+from nbconvert import HTMLExporter
+from pygments.formatters import HtmlFormatter
+
+from modaudit.files.writing import replacing
+from modaudit.report.record import Record
+
+_TEMPLATES = Environment(loader=PackageLoader("modaudit.report"), autoescape=True, trim_blocks=True)
+
+
+@dataclass(frozen=True)
+class _Page:
+    name: str
+    title: str
+    record: Record
+
+
+def write_site(records: dict[Path, Record], manifest: dict[str, Any], out: Path) -> Path:
+    """`records` maps each source notebook to what its run left."""
+    pages = [_Page(notebook.stem, _title(notebook), record) for notebook, record in records.items()]
+    exporter = HTMLExporter(template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True)
+    highlighting = HtmlFormatter().get_style_defs(".highlight")
+    for page in pages:
+        path = out / "notebooks" / f"{page.name}.html"
+        if page.record.skipped:
+            path.unlink(missing_ok=True)
+            continue
+        notebook = nbformat.read(path.with_suffix(".ipynb"), as_version=4)
+        # The injected cell holds paths of the machine, which mean nothing to a reader.
+        notebook.cells = [
+            c for c in notebook.cells if "injected-parameters" not in c.metadata.get("tags", [])
+        ]
+        body, _ = exporter.from_notebook_node(notebook)
+        _render("notebook.html", path, page=page, body=body, highlighting=highlighting, manifest=manifest)
+    _render("index.html", out / "index.html", pages=pages, manifest=manifest)
+    return out / "index.html"
+
+
+def _title(notebook: Path) -> str:
+    return str(nbformat.read(notebook, as_version=4).cells[0].source.splitlines()[0].lstrip("# "))
+
+
+def _render(template: str, path: Path, **values: object) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(_TEMPLATES.get_template(template).render(values), encoding="utf-8")

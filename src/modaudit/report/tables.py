@@ -1,0 +1,60 @@
+"""Tables and figures for the eye, and tables for other programs."""
+
+import base64
+from html import escape
+
+import pandas as pd
+
+from modaudit.stats import Estimate
+
+_ROWS_SHOWN = 80
+
+
+def flattened(table: pd.DataFrame) -> pd.DataFrame:
+    """A column of estimates becomes four: the value, its bounds and the interval's method."""
+    columns = {}
+    for name, cells in table.items():
+        if any(isinstance(cell, Estimate) for cell in cells):
+            for field, suffix in (
+                ("estimate", ""),
+                ("low", "_low"),
+                ("high", "_high"),
+                ("method", "_method"),
+            ):
+                columns[f"{name}{suffix}"] = [getattr(cell, field, None) for cell in cells]
+        else:
+            columns[str(name)] = list(cells)
+    return pd.DataFrame(columns)
+
+
+def table_html(table: pd.DataFrame, caption: str) -> str:
+    estimates = [cell for cell in table.to_numpy().flat if isinstance(cell, Estimate)]
+    if methods := sorted({estimate.method for estimate in estimates} - {"undefined"}):
+        caption += f" Intervals: {'; '.join(methods)}."
+    if len(table) > _ROWS_SHOWN:
+        caption += f" The first {_ROWS_SHOWN} of {len(table):,} rows; the CSV file has them all."
+    header = "".join(f"<th>{escape(str(name).replace('_', ' '))}</th>" for name in table.columns)
+    rows = table.head(_ROWS_SHOWN).itertuples(index=False)
+    body = "".join(f"<tr>{''.join(f'<td>{_cell(cell)}</td>' for cell in row)}</tr>" for row in rows)
+    # The class keeps JupyterLab from reading dollar signs as mathematics.
+    return (
+        f'<div class="result tex2jax_ignore mathjax_ignore"><p>{escape(caption)}</p><div style="overflow-x:auto">'
+        f"<table><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table></div></div>"
+    )
+
+
+def figure_html(png: bytes, caption: str) -> str:
+    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    image = f'<img src="{source}" alt="{escape(caption)}" style="max-width:100%;max-height:90em">'
+    return f'<figure style="margin:0">{image}<figcaption>{escape(caption)}</figcaption></figure>'
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, Estimate):
+        point, _, interval = str(value).partition(" ")
+        return f'{point}<br><small style="white-space:nowrap">{interval}</small>' if interval else point
+    if value is None or value is pd.NA:
+        return ""
+    if isinstance(value, float):
+        return "undefined" if pd.isna(value) else f"{value:.2g}" if 0 < abs(value) < 0.1 else f"{value:z,.2f}"
+    return escape(str(value))

@@ -1,0 +1,82 @@
+"""A study: which models meet which posts, by which methods."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
+
+from modaudit.backends import Model
+from modaudit.errors import InputError
+from modaudit.files.settings import read_settings
+from modaudit.methods import AnyRun, Run
+from modaudit.paths import shipped_names, shipped_or_own
+from modaudit.policy import Policy, load_policy
+from modaudit.posts import Post, load_posts
+
+Name = Annotated[str, Field(pattern=r"^\w[\w.+ -]*$", max_length=60)]
+
+
+class Dataset(BaseModel):
+    """A data set's entry in a study file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    source: str
+    policy: str
+    keywords: str = "keywords"
+
+
+class Study(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    version: Literal[1]
+    name: Name
+    note: str = ""
+    """What a reader of any result must know, such as who labelled the posts."""
+    seed: int = Field(0, ge=0, strict=True)
+    models: dict[Name, Model]
+    datasets: dict[Name, Dataset] = Field(min_length=1)
+    runs: list[AnyRun]
+
+    _folder: Path = PrivateAttr(default_factory=Path)
+    _posts: dict[str, list[Post]] = PrivateAttr(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        """What the paths in the study file are relative to."""
+        return self._folder
+
+    def posts(self, dataset: str) -> list[Post]:
+        if dataset not in self._posts:
+            self._posts[dataset] = load_posts(self.datasets[dataset].source, self.folder)
+        return self._posts[dataset]
+
+    def policy(self, dataset: str, run: Run | None = None) -> Policy:
+        return load_policy((run and run.policy) or self.datasets[dataset].policy, self.folder)
+
+    def model(self, alias: str) -> Model:
+        model = self.models[alias]
+        local = self.folder / Path(model.name).expanduser()
+        return (model.model_copy(update={"name": str(local)}) if local.is_dir() else model).pinned()
+
+    @model_validator(mode="after")
+    def _runs_name_known_things(self) -> "Study":
+        for number, run in enumerate(self.runs, 1):
+            for what, named, known in (
+                ("models", run.models, self.models),
+                ("datasets", run.datasets or [], self.datasets),
+            ):
+                for name in set(named) - set(known):
+                    raise ValueError(f"run {number} names {name!r}, but the {what} are {', '.join(known)}")
+        return self
+
+
+def load_study(name: str | Path) -> Study:
+    """`name` is a built-in study's name or a YAML file."""
+    path = shipped_or_own(name, "studies", ".yaml")
+    if not path.exists():
+        shipped = ", ".join(shipped_names("studies", ".yaml"))
+        raise InputError(f"{path}: no such study. Name a YAML file or one of {shipped}.")
+    study = read_settings(path, Study)
+    study._folder = path.resolve().parent
+    return study
