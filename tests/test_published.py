@@ -149,22 +149,22 @@ def test_a_row_with_several_matrices_has_no_only_matrix(counts):
 
 def test_row_intervals(counts):
     rows = published.row_intervals(counts[counts.system.isin(["BMS", "gemini3.5", "llama4"])], seed=0)
-    rows = rows.set_index(["subset", "system", "setup", "metric"]).sort_index()
-    headline = rows.loc["Random", "gemini3.5", "full policy", "f1"]
+    rows = rows.set_index(["subset", "system", "setup"]).sort_index()
+    headline = rows.f1["Random", "gemini3.5", "full policy"]
     assert headline.method == "Wilson"
     # Wilson's interval for 16 of 37 is 0.2867 to 0.5909, and F1 = 2J / (1 + J).
     assert (headline.low, headline.high) == pytest.approx((0.4456, 0.7428), abs=1e-3)
-    assert math.isnan(rows.estimate["Near-moderated", "BMS", "deployed", "precision"])
-    assert rows.loc["Safe", "llama4", "Bluesky policy"].index.tolist() == ["flag_rate"]
+    assert str(rows.precision["Near-moderated", "BMS", "deployed"]) == "undefined"
+    safe = rows.loc["Safe", "llama4", "Bluesky policy"]
+    assert (safe.flag_rate.estimate, str(safe.f1)) == (19 / 965, "undefined")
 
 
 def test_an_interval_spans_all_of_a_rows_matrices(counts):
     row = counts.query("subset == 'Near-moderated' and system == 'gpt5.6' and setup == 'full policy'")
-    whole = published.row_intervals(row, seed=0).set_index("metric").loc["recall"]
-    each = pd.concat(published.row_intervals(row.iloc[[n]], seed=0) for n in range(len(row)))
-    recalls = each[each.metric == "recall"]
-    assert recalls.low.nunique() > 1
-    assert (whole.low, whole.high) == (recalls.low.min(), recalls.high.max())
+    whole = published.row_intervals(row, seed=0).recall[0]
+    each = [published.row_intervals(row.iloc[[at]], seed=0).recall[0] for at in range(len(row))]
+    assert len(set(each)) > 1
+    assert (whole.low, whole.high) == (min(one.low for one in each), max(one.high for one in each))
 
 
 def test_f1_on_all_posts():
@@ -225,14 +225,27 @@ def test_the_shortcut_matches_trying_every_matrix_and_overlap():
 )
 def test_verdict_rule(evidence, verdict):
     assert (
-        Claim("", "", (0, 1), pd.DataFrame(evidence, columns=["estimate", "low", "high"])).verdict == verdict
+        Claim("", "", "", (0, 1), pd.DataFrame(evidence, columns=["estimate", "low", "high"])).verdict
+        == verdict
     )
+
+
+def test_claims_are_tabulated_and_told():
+    gaps = pd.DataFrame({"estimate": 0.3, "low": [-0.1, 0.1], "high": [0.5, 0.6], "n": 9, "method": "any"})
+    table = published.claim_table(
+        [Claim("A", "it wins", "gap", (0, math.inf), gaps), Claim("A", "it is close", "gap", (-1, 1), gaps)]
+    )
+    assert table[["needs", "inside"]].to_numpy().tolist() == [["above 0", 1], ["-1 to 1", 2]]
+    assert (str(table.outer[0]), str(table.inner[0])) == ("0.30 (-0.10 to 0.60)", "0.30 (0.10 to 0.50)")
+    assert published.finding_sentences(table) == [
+        "A: partly supported by the printed numbers. Supported: it is close. Depends on the overlap: it wins."
+    ]
 
 
 def test_a_finding_needs_all_of_its_claims():
     verdicts = ["supported", "holds as printed", "supported", "not shown", "depends on the overlap"]
     findings = published.finding_verdicts(pd.DataFrame({"finding": list("aabbc"), "verdict": verdicts}))
-    assert findings.verdict.tolist() == ["supported", "partly supported", "not supported"]
+    assert findings.verdict.tolist() == ["supported", "partly supported", "not established"]
 
 
 @pytest.mark.parametrize(
@@ -241,23 +254,25 @@ def test_a_finding_needs_all_of_its_claims():
 )
 def test_which_models_beat_the_platform(counts, system, verdict):
     matrix = published.only_matrix(counts, "Random", system, "full policy")
-    assert Claim("", "", (0, 1), published.compare_f1(matrix, BMS, seed=0, draws=10_000)).verdict == verdict
+    assert (
+        Claim("", "", "", (0, 1), published.compare_f1(matrix, BMS, seed=0, draws=10_000)).verdict == verdict
+    )
 
 
 def test_verdicts_on_the_five_findings(claims):
     verdict = claims.set_index("claim").verdict
-    assert verdict["Unsafe share of Near-moderated Posts"] == "supported"
-    assert verdict["F1, gemini3.5 over BMS"] == "not shown"
-    assert verdict["Mean AC1 on Moderated Posts, with details minus without"] == "differs as printed"
-    assert verdict["Time of gemma4, examples over full policy"] == "holds as printed"
-    assert verdict["F1, llama4 minus llama-guard (own policy)"] == "supported"
+    assert verdict["about 35% of Near-moderated Posts are unsafe"] == "supported"
+    assert verdict["gemini3.5 about triples BMS's F1"] == "not shown"
+    assert verdict["models agree more on Moderated Posts"] == "differs as printed"
+    assert verdict["gemma4 takes over 6 times as long"] == "holds as printed"
+    assert verdict["llama4 beats llama-guard (own policy)"] == "supported"
     assert [finding[:3] for finding in claims.finding.unique()] == ["(a)", "(b)", "(c)", "(d)", "(e)"]
 
 
 def test_claims_rest_on_the_right_numbers(claims):
-    estimate = claims.set_index("claim").estimate
-    assert estimate["Unsafe share of Near-moderated Posts"] == pytest.approx(0.346)
-    assert estimate["F1, gemma4 minus gemini3.5"] == pytest.approx(GEMMA.f1 - GEMINI.f1)
-    assert estimate["Flags of gemma4, with details over without: fewer"] == pytest.approx(35 / 66)
-    assert estimate["Time of gemma4, examples over full policy"] == pytest.approx(6.19 / 0.95)
-    assert estimate["Cost of gemini3.5, examples over full policy"] == pytest.approx(112.77 / 40.68)
+    estimate = claims.set_index("claim").outer.map(lambda value: value.estimate)
+    assert estimate["about 35% of Near-moderated Posts are unsafe"] == pytest.approx(0.346)
+    assert estimate["gemma4 keeps up with gemini3.5"] == pytest.approx(GEMMA.f1 - GEMINI.f1)
+    assert estimate["details cut gemma4's flags"] == pytest.approx(35 / 66)
+    assert estimate["gemma4 takes over 6 times as long"] == pytest.approx(6.19 / 0.95)
+    assert estimate["gemini3.5 costs about 3 times as much"] == pytest.approx(112.77 / 40.68)

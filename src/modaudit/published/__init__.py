@@ -12,7 +12,7 @@ from modaudit.published.intervals import (
 from modaudit.published.overlaps import compare_f1, widest_f1_gap
 from modaudit.published.search import matrices, recover_counts, recover_totals
 from modaudit.published.tables import Rates, printed, printed_deco, printed_results, printed_subsets, stated
-from modaudit.published.verdicts import claim_table, finding_verdicts
+from modaudit.published.verdicts import claim_table, finding_sentences, finding_verdicts
 
 __all__ = [
     "KeyFindings",
@@ -22,6 +22,7 @@ __all__ = [
     "compare_f1",
     "cost_ratios",
     "f1_on_all_posts",
+    "finding_sentences",
     "finding_verdicts",
     "matrices",
     "only_matrix",

@@ -6,6 +6,7 @@ The split and the wording are this project's. Comparisons are on Random Posts, w
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -35,57 +36,62 @@ class KeyFindings:
         return [*self._coverage(), *self._instructions(), *self._details(), *self._examples(), *self._guard()]
 
     def _coverage(self) -> Iterator[Claim]:
-        finding, near = "(a) The platform misses unsafe posts", printed_subsets().loc["Near-moderated"]
-        share = proportion_interval(np.arange(near.posts) < near.unsafe, seed=self.seed)
-        region = self._about(stated("Near-moderated percent unsafe") / 100)
-        yield Claim(finding, "Unsafe share of Near-moderated Posts", region, _one(share))
+        claim = partial(Claim, "(a) The platform misses unsafe posts")
+        near, percent = printed_subsets().loc["Near-moderated"], stated("Near-moderated percent unsafe")
+        share = _one(proportion_interval(np.arange(near.posts) < near.unsafe, seed=self.seed))
+        text = f"about {percent:g}% of Near-moderated Posts are unsafe"
+        yield claim(text, "share", self._about(percent / 100), share)
 
     def _instructions(self) -> Iterator[Claim]:
-        finding = "(b) Instructed models beat the platform"
+        claim = partial(Claim, "(b) Instructed models beat the platform")
         for system in self.counts.system[self.counts.setup == "full policy"].unique():
-            yield Claim(finding, f"F1, {system} minus BMS", POSITIVE, self._f1((system, "full policy"), BMS))
-        region = self._about(stated("F1 ratio of gemini3.5 to BMS"))
-        yield Claim(finding, "F1, gemini3.5 over BMS", region, self._f1(GEMINI, BMS, ratio_interval))
+            yield claim(f"{system} beats BMS", "F1 gap", POSITIVE, self._f1((system, "full policy"), BMS))
+        region, ratio = (
+            self._about(stated("F1 ratio of gemini3.5 to BMS")),
+            self._f1(GEMINI, BMS, ratio_interval),
+        )
+        yield claim("gemini3.5 about triples BMS's F1", "F1 ratio", region, ratio)
         gap = self._f1(("gemma4", "full policy"), GEMINI)
-        yield Claim(finding, "F1, gemma4 minus gemini3.5", (-self.margin, math.inf), gap)
+        yield claim("gemma4 keeps up with gemini3.5", "F1 gap", (-self.margin, math.inf), gap)
 
     def _details(self) -> Iterator[Claim]:
-        finding = "(c) Policy details help"
+        claim = partial(Claim, "(c) Policy details help")
+        half = self._about(stated("flag ratio with details"))
         for system, patterns in printed("flag-patterns").groupby("system"):
-            ratio, text = (
-                _one(_flag_ratio(patterns, self.seed)),
-                f"Flags of {system}, with details over without",
-            )
-            yield Claim(finding, f"{text}: fewer", (-math.inf, 1), ratio)
-            yield Claim(finding, f"{text}: about half", self._about(stated("flag ratio with details")), ratio)
+            ratio = _one(_flag_ratio(patterns, self.seed))
+            yield claim(f"details cut {system}'s flags", "flag ratio", (-math.inf, 1), ratio)
+            yield claim(f"details about halve {system}'s flags", "flag ratio", half, ratio)
         for subset, pairs in printed("agreement").groupby("subset", sort=False):
-            gain = (pairs.labels_details - pairs.labels).mean()
-            yield Claim(
-                finding, f"Mean AC1 on {subset} Posts, with details minus without", POSITIVE, _bare(gain)
-            )
-        region = self._about(stated("largest percent gain in F1 with details") / 100)
-        yield Claim(finding, "Largest relative gain in F1 with details", region, _bare(math.nan))
+            gain = _bare((pairs.labels_details - pairs.labels).mean())
+            yield claim(f"models agree more on {subset} Posts", "mean gain in AC1", POSITIVE, gain)
+        percent = stated("largest percent gain in F1 with details")
+        text = f"F1 gains up to {percent:g}%"
+        yield claim(text, "largest relative gain", self._about(percent / 100), _bare(math.nan))
 
     def _examples(self) -> Iterator[Claim]:
-        finding = "(d) Examples match instructions, at a cost"
+        claim = partial(Claim, "(d) Examples match instructions, at a cost")
         gap = self._f1(("gemini3.5", "examples"), GEMINI)
-        yield Claim(finding, "F1 of gemini3.5, examples minus full policy", (-self.margin, self.margin), gap)
-        ratios = cost_ratios().set_index(["system", "unit"]).ratio
-        slower = (stated("open-weight time ratio with examples"), math.inf)
-        dearer = self._about(stated("frontier cost and time ratio with examples"))
-        for what, system, unit, region in [
-            ("Time", "gemma4", "seconds a post", slower),
-            ("Time", "gemini3.5", "seconds a post", dearer),
-            ("Cost", "gemini3.5", "US dollars a run", dearer),
-        ]:
-            text = f"{what} of {system}, examples over full policy"
-            yield Claim(finding, text, region, _bare(ratios[system, unit]))
+        yield claim("gemini3.5 does as well with examples", "F1 gap", (-self.margin, self.margin), gap)
+        ratios = cost_ratios().set_index(["unit", "system"]).ratio
+        time, price = ratios["seconds a post"], ratios["US dollars a run"]
+        over = stated("open-weight time ratio with examples")
+        yield claim(
+            f"gemma4 takes over {over:g} times as long", "time ratio", (over, math.inf), _bare(time["gemma4"])
+        )
+        about = stated("frontier cost and time ratio with examples")
+        region = self._about(about)
+        yield claim(
+            f"gemini3.5 takes about {about:g} times as long", "time ratio", region, _bare(time["gemini3.5"])
+        )
+        yield claim(
+            f"gemini3.5 costs about {about:g} times as much", "cost ratio", region, _bare(price["gemini3.5"])
+        )
 
     def _guard(self) -> Iterator[Claim]:
-        finding = "(e) llama-guard trails its base model"
+        claim = partial(Claim, "(e) llama-guard trails its base model")
         for setup in ("own policy", "Bluesky policy"):
             gap = self._f1(("llama4", "Bluesky policy"), ("llama-guard", setup))
-            yield Claim(finding, f"F1, llama4 minus llama-guard ({setup})", POSITIVE, gap)
+            yield claim(f"llama4 beats llama-guard ({setup})", "F1 gap", POSITIVE, gap)
 
     def _f1(
         self, a: tuple[str, str], b: tuple[str, str], interval: Callable[..., Estimate] = difference_interval
@@ -115,4 +121,4 @@ def _one(estimate: Estimate) -> pd.DataFrame:
 
 
 def _bare(value: float) -> pd.DataFrame:
-    return pd.DataFrame([{"estimate": value, "low": math.nan, "high": math.nan, "method": "no interval"}])
+    return _one(Estimate(value, math.nan, math.nan, 0, "undefined"))

@@ -1,7 +1,6 @@
 """Intervals on recovered confusion matrices. The unit is the post."""
 
 import math
-from dataclasses import asdict
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from modaudit.published.tables import ROW
 from modaudit.stats import Estimate, metric_interval
 from modaudit.stats.bootstrap import percentile_interval, resampled_sums
 from modaudit.stats.design import Design
+from modaudit.stats.estimate import undefined
 from modaudit.stats.metrics import cells, from_table
 
 PRINTED_METRICS = ("flag_rate", "precision", "recall", "f1")
@@ -57,17 +57,16 @@ def only_matrix(counts: pd.DataFrame, subset: str, system: str, setup: str) -> M
 
 
 def row_intervals(counts: pd.DataFrame, *, seed: int) -> pd.DataFrame:
-    """The printed metrics of each row, with the intervals that `modaudit.stats` chooses for them.
+    """The printed metrics of each row, as `Estimate`s with the intervals that `modaudit.stats` chooses.
 
     Where a row has several matrices, the estimate is their middle one, and the interval spans those of
-    the matrices with the lowest and the highest value. A metric whose denominator is 0 is NaN.
-    A subset with no unsafe posts gets only a flag rate.
+    the matrices with the lowest and the highest value. A subset with no unsafe posts has only a flag rate.
     """
     return pd.DataFrame(
-        {**dict(zip(ROW, row, strict=True)), "metric": metric, **asdict(_spanning(metric, found, seed))}
+        dict(zip(ROW, row, strict=True))
+        | {"matrices": len(found)}
+        | {metric: _spanning(metric, found, seed) for metric in PRINTED_METRICS}
         for row, found in counts.groupby(ROW, sort=False)
-        for metric in PRINTED_METRICS
-        if metric == "flag_rate" or found.unsafe.any()
     )
 
 
@@ -88,6 +87,8 @@ def f1_on_all_posts(matrix: Matrix, *, flags: int, unsafe: int) -> tuple[float, 
 
 
 def _spanning(metric: str, found: pd.DataFrame, seed: int) -> Estimate:
+    if metric != "flag_rate" and not found.unsafe.any():
+        return undefined(int(found.posts.iloc[0]))
     values = from_table(metric, found[["tn", "fp", "fn", "tp"]].to_numpy())
     order, table = np.argsort(values), found[CELLS].to_numpy()
     ends = [

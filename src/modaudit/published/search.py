@@ -63,11 +63,11 @@ def recover_counts(results: pd.DataFrame, subsets: pd.DataFrame) -> pd.DataFrame
             found = _matrices_on_any(rates._replace(flag_percent=""), whole, parts).assign(exact=False)
         if found.empty:
             raise InputError(
-                f"No counts fit {row['system']} on {row['subset']} in {row['source']}. "
+                f"No counts fit {row['system']} on {row['subset']} in {row['printed_in']}. "
                 "Check that row of data/published against the paper."
             )
-        counts.append(found.assign(**{column: row[column] for column in ["source", *ROW]}))
-    return pd.concat(counts, ignore_index=True)[["source", *ROW, "posts", "unsafe", *CELLS, "exact"]]
+        counts.append(found.assign(**{column: row[column] for column in ["printed_in", *ROW]}))
+    return pd.concat(counts, ignore_index=True)[["printed_in", *ROW, "posts", "unsafe", *CELLS, "exact"]]
 
 
 def _rates(results: pd.DataFrame) -> list[Rates]:

@@ -20,8 +20,11 @@ class Rates(NamedTuple):
 
 
 def printed_results() -> pd.DataFrame:
-    """The rows of ModerationBench's Tables 4 to 6, as text."""
-    return pd.read_csv(DATA / "published" / "moderationbench-results.csv", dtype=str, keep_default_na=False)
+    """The rows of ModerationBench's Tables 4 to 6, as text, subset by subset."""
+    results = pd.read_csv(
+        DATA / "published" / "moderationbench-results.csv", dtype=str, keep_default_na=False
+    )
+    return pd.concat((rows for _, rows in results.groupby("subset", sort=False)), ignore_index=True)
 
 
 def printed_subsets() -> pd.DataFrame:
