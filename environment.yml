@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python=3.11
   - pip
+  - faiss-cpu=1.10.0
   - huggingface_hub=1.32.0
   - ipykernel=7.4.0
   - ipywidgets=8.1.9
@@ -24,6 +25,7 @@ dependencies:
   - pyarrow=25.0.0
   - pydantic=2.14.1
   - pyyaml=6.0.3
+  - rapidfuzz=3.14.6
   - scipy=1.17.1
   - statsmodels=0.15.0
   - pytorch-cpu=2.13.0

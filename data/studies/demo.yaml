@@ -39,14 +39,14 @@ runs:
   - method: instructions
     models: [smollm2-135m]
     subsets: [text]
-    posts: 40
-    development_posts: 12
+    posts: 32
+    development_posts: 8
   - method: instructions
     models: [flan-t5]
     policy: social-compact
     subsets: [text]
-    posts: 40
-    development_posts: 12
+    posts: 32
+    development_posts: 8
   # The paper's own protocol. The 135M model cannot write the JSON.
   - method: instructions
     variant: JSON
@@ -67,4 +67,4 @@ runs:
     models: [bart-mnli, flan-t5, smollm2-135m]
     subsets: [text]
     posts: 64
-    development_posts: 24
+    development_posts: 16

@@ -8,7 +8,7 @@ import pandas as pd
 from modaudit.baseline import keyword_judgements, platform_judgements
 from modaudit.errors import InputError
 from modaudit.files.writing import replacing
-from modaudit.moderation import OUTCOME_TYPES, fit_threshold, judge, outcomes
+from modaudit.moderation import OUTCOME_TYPES, Judgement, fit_threshold, judge, outcomes
 from modaudit.plan import Job, plan
 from modaudit.posts import Post, posts_frame
 from modaudit.study import Study
@@ -16,7 +16,8 @@ from modaudit.study import Study
 FORMAT_VERSION = 1
 BASELINE = "baseline"
 _ORIGIN = ["dataset", "sample", "system", "model", "method", "condition"]
-COLUMNS = [*_ORIGIN, *OUTCOME_TYPES, "threshold", "subset", "cluster", "gold", "categories", "images"]
+_POST = ["subset", "cluster", "gold", "categories", "characters", "images"]
+COLUMNS = [*_ORIGIN, *OUTCOME_TYPES, "threshold", *_POST]
 
 
 def decide(study: Study, methods: Sequence[str] = ()) -> pd.DataFrame:
@@ -52,29 +53,29 @@ def read_decisions(path: str | Path) -> pd.DataFrame:
 
 
 def _decide_job(job: Job) -> pd.DataFrame:
-    threshold = _fitted_threshold(job) if job.development else job.run.threshold
-    tables = []
-    for condition, method in job.conditions.items():
-        judgements = judge(job.posts, method, job.model, f"{job.system}, {job.dataset}, {condition}")
-        table = outcomes(judgements, job.policy, threshold)
-        table["threshold"] = table.score.where(table.score.isna(), threshold)
-        tables.append(
-            table.assign(system=job.system, model=job.alias, method=job.run.method, condition=condition)
-        )
-    return _described(pd.concat(tables), job.dataset, job.posts)
-
-
-def _fitted_threshold(job: Job) -> float:
-    """One for all of a run's conditions: one each would erase their effect on the flag rate."""
-    scored = [
-        (judgement.post.gold, judgement.verdict.score)
+    posts, tested = [*job.posts, *job.development], len(job.posts)  # Together, so that they share a prefix.
+    judged = {
+        condition: judge(posts, method, job.model, f"{job.system}, {job.dataset}, {condition}")
         for condition, method in job.conditions.items()
-        for judgement in judge(
-            job.development, method, job.model, f"{job.system}, {job.dataset} development, {condition}"
-        )
-        if judgement.verdict.score is not None
-    ]
-    return fit_threshold([bool(gold) for gold, _ in scored], [score for _, score in scored])
+    }
+    threshold = job.run.threshold
+    if job.development:
+        # One for all of a run's conditions: one each would erase their effect on the flag rate.
+        threshold = _fitted([judgement for group in judged.values() for judgement in group[tested:]])
+    table = pd.concat(
+        outcomes(group[:tested], job.policy, threshold).assign(condition=condition)
+        for condition, group in judged.items()
+    ).assign(system=job.system, model=job.alias, method=job.run.method)
+    return _described(
+        table.assign(threshold=table.score.where(table.score.isna(), threshold)), job.dataset, job.posts
+    )
+
+
+def _fitted(development: list[Judgement]) -> float:
+    scored = [each for each in development if each.verdict.score is not None]
+    return fit_threshold(
+        [bool(each.post.gold) for each in scored], [each.verdict.score or 0 for each in scored]
+    )
 
 
 def _baseline(study: Study, dataset: str, jobs: list[Job]) -> pd.DataFrame:

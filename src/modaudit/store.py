@@ -19,7 +19,7 @@ _REQUEST_SETTINGS = [field for field in fields(Request) if field.default is not 
 
 
 def request_key(model_identity: str, request: Request) -> bytes:
-    """Settings at their default are left out, so adding one keeps old keys valid. Defaults must never change."""
+    """Settings at their default are left out, so adding one keeps old keys valid. Never change a default."""
     settings = {
         field.name: getattr(request, field.name)
         for field in _REQUEST_SETTINGS

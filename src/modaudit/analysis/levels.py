@@ -30,7 +30,7 @@ def full_against_labels(decisions: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def part_effects(decisions: pd.DataFrame) -> pd.DataFrame:
-    """By how much the rationale and the details each multiply the odds of a flag, and of a right decision."""
+    """What the rationale and the details each multiply the odds of a flag by, and of a right decision."""
     table = []
     for key, rows in cells(decisions, ["sample", "system"]):
         if not set(LEVELS) <= set(rows.condition):
@@ -55,7 +55,7 @@ def chance_findings(table: pd.DataFrame) -> Iterator[str]:
     for sample, rows in table.groupby("sample", sort=False):
         above = [row for row in rows.itertuples() if row.mcc.low > 0]
         if not above:
-            yield f"On {sample}, none of {len(rows)} systems is shown to beat chance: no MCC interval lies above 0."
+            yield f"On {sample}, none of {len(rows)} systems has an MCC interval above 0."
             continue
         best = max(above, key=lambda row: row.mcc.estimate)
         yield (

@@ -35,6 +35,8 @@ class Request:
     messages: tuple[Message, ...]
     choices: tuple[str, ...] = ()
     max_tokens: int = 0
+    template_arguments: str = ""
+    """A JSON object of further variables for the model's chat template."""
 
     @property
     def parts(self) -> list[Part]:

@@ -13,7 +13,20 @@ from modaudit.errors import InputError
 Kind = Literal["causal", "vision", "seq2seq", "nli"]
 
 # Every other setting counts towards a store key, so a new one cannot be forgotten.
-_NO_EFFECT_ON_ANSWERS = {"device", "stand_in"}
+_NO_EFFECT_ON_ANSWERS = {"device", "stand_in", "price"}
+
+
+class Price(BaseModel):
+    """In dollars: for a million tokens read or written, and for an hour of the machine."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    input: float = Field(0, ge=0)
+    output: float = Field(0, ge=0)
+    hour: float = Field(0, ge=0)
+
+    def cost(self, prompt_tokens: float, output_tokens: float, seconds: float) -> float:
+        return (self.input * prompt_tokens + self.output * output_tokens) / 1e6 + self.hour * seconds / 3600
 
 
 class Model(BaseModel):
@@ -29,7 +42,10 @@ class Model(BaseModel):
     context: int | None = Field(None, ge=16)
     split_images: bool | None = None
     device: str | None = Field(None, pattern=r"^(cpu|mps|cuda(:\d+)?)$")
+    thinking: bool | None = None
+    """Switches reasoning on or off, where the chat template can."""
     stand_in: bool = False
+    price: Price | None = None
 
     def pinned(self) -> "Model":
         """This model with its exact revision and its kind filled in. It loads no weights."""

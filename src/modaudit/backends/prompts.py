@@ -1,5 +1,6 @@
 """Requests as token ids: templated, with text kept as text, and cut only where that is allowed."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,11 +9,13 @@ from typing import Any
 
 from modaudit.backends.choices import ChoiceTree, Tokens
 from modaudit.backends.interface import Cuttable, Message, Request
+from modaudit.backends.model import Model
 from modaudit.errors import InputError
 from modaudit.images import Image
 
 # Unicode keeps these two for a program's own use, so no real text needs them.
 SEAM, _REPLY = "\ufdd0", "\ufdd1"
+_THINKING_SWITCHES = ("enable_thinking", "thinking")
 
 
 @dataclass(frozen=True)
@@ -26,15 +29,16 @@ class Prompt:
 class PromptEncoder:
     """`templater` is the tokenizer itself or, for a vision-language model, its processor."""
 
-    def __init__(self, tokenizer: Any, templater: Any = None, encoder_decoder: bool = False) -> None:
+    def __init__(self, model: Model, tokenizer: Any, templater: Any = None) -> None:
         self.tokenizer = tokenizer
+        self._switches = {} if model.thinking is None else dict.fromkeys(_THINKING_SWITCHES, model.thinking)
         self._typed_content = templater is not None
         self._templater = templater or tokenizer
         self._is_chat = bool(self._templater.chat_template)
         controls = {token.content for token in tokenizer.added_tokens_decoder.values()}
         controls = {control for control in controls if len(control.strip()) > 1}
         self._controls = re.compile(f"(?=(?:{'|'.join(map(re.escape, controls)) or '(?!)'}))(.)", re.DOTALL)
-        self._encoder_decoder = encoder_decoder
+        self._encoder_decoder = model.kind == "seq2seq"
         self.as_text = lru_cache(maxsize=256)(self._as_text)
         self.choice_tree = lru_cache(maxsize=64)(self._choice_tree)
         self._has_system_role = self._template_keeps_system_messages()
@@ -47,7 +51,8 @@ class PromptEncoder:
         messages = request.messages
         if messages[0].role == "system" and not self._has_system_role:
             messages = (Message("user", (*messages[0].parts, "\n\n", *messages[1].parts)), *messages[2:])
-        return self._template(messages, add_generation_prompt=True)
+        arguments = json.loads(self.as_text(request.template_arguments) or "{}")
+        return self._template(messages, add_generation_prompt=True, **arguments)
 
     def encode(self, request: Request) -> Tokens:
         return (*self._opening, *self.tokenize(self.render(request)), *self._closing)
@@ -88,13 +93,9 @@ class PromptEncoder:
             content[-1]["text"] += self.as_text(part if isinstance(part, str) else part.text)
         return content if self._typed_content else "".join(item["text"] for item in content)
 
-    def _template(self, messages: Sequence[Message], add_generation_prompt: bool = False) -> str:
+    def _template(self, messages: Sequence[Message], **arguments: object) -> str:
         chat = [{"role": message.role, "content": self._content(message)} for message in messages]
-        return str(
-            self._templater.apply_chat_template(
-                chat, tokenize=False, add_generation_prompt=add_generation_prompt
-            )
-        )
+        return str(self._templater.apply_chat_template(chat, tokenize=False, **self._switches | arguments))
 
     def _template_keeps_system_messages(self) -> bool:
         from jinja2 import TemplateError

@@ -7,7 +7,7 @@ from modaudit.paths import cache_folder, data_mirror
 
 
 def fetch(folder: str, name: str, address: str) -> Path:
-    """`address` is the pinned folder that holds `name`. Loaders check the rows, since mirrors hold subsets."""
+    """`address` is the pinned folder that holds `name`. Loaders check the rows, as mirrors hold subsets."""
     if mirror := data_mirror():
         path = mirror / folder / name
         if not path.is_file():

@@ -68,6 +68,7 @@ def posts_frame(posts: Sequence[Post]) -> pd.DataFrame:
             "cluster": [post.cluster or f"post {post.id}" for post in posts],
             "gold": pd.array([post.gold for post in posts], dtype="boolean"),
             "categories": ["|".join(post.categories) for post in posts],
+            "characters": pd.array([len(post.text) for post in posts], dtype="int64"),
             "images": pd.array([len(post.images) for post in posts], dtype="int64"),
         }
     )

@@ -147,7 +147,7 @@ def _toxicchat_posts(rows: pd.DataFrame) -> list[Post]:
 
 
 def _with_training_posts(test: list[Post], train: list[Post]) -> list[Post]:
-    """Half the training texts become development posts and half the pool. Those also under test are dropped."""
+    """Half the training texts go to development and half to the pool. Those also under test are dropped."""
     under_test = {post.cluster for post in test}
     return test + [
         replace(post, split="development" if lottery("split", post.cluster) < 0.5 else "pool")

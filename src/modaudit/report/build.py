@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def build_report(name: str, out: Path | None = None) -> Path:
-    """Inference runs here, with each model loaded once; the notebooks then replay it. Returns the index page."""
+    """Inference runs here, each model loaded once, and the notebooks replay it. Returns the index page."""
     study = load_study(name)
     out = out or build_folder(study.name)
     check_writable(out / "index.html")

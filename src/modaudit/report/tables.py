@@ -38,7 +38,8 @@ def table_html(table: pd.DataFrame, caption: str) -> str:
     body = "".join(f"<tr>{''.join(f'<td>{_cell(cell)}</td>' for cell in row)}</tr>" for row in rows)
     # The class keeps JupyterLab from reading dollar signs as mathematics.
     return (
-        f'<div class="result tex2jax_ignore mathjax_ignore"><p>{escape(caption)}</p><div style="overflow-x:auto">'
+        f'<div class="result tex2jax_ignore mathjax_ignore"><p>{escape(caption)}</p>'
+        '<div style="overflow-x:auto">'
         f"<table><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table></div></div>"
     )
 

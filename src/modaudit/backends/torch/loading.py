@@ -1,5 +1,7 @@
 """Loading weights and tokenizer onto the best device."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -50,7 +52,8 @@ def load(model: Model) -> Loaded:
     _decode_greedily(network, tokenizer)
     if device == "cpu" and model.dtype == "float32":
         _use_onednn(network)
-    encoder = PromptEncoder(tokenizer, processor, encoder_decoder=model.kind == "seq2seq")
+        _keep_freed_memory()
+    encoder = PromptEncoder(model, tokenizer, processor)
     return Loaded(model, network, encoder, processor, _context(model, network, tokenizer))
 
 
@@ -94,3 +97,11 @@ def _use_onednn(network: Any) -> None:
 
 def _onednn_linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.Tensor) -> torch.Tensor:
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, and then faults its pages in again for the next."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 512 * 2**20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 * 2**20)

@@ -17,7 +17,7 @@ _SLOTS = 2**20
 
 
 class Pictures:
-    """An image's slots get negative ids of their own, so two prompts share a prefix only if its images match."""
+    """Each image's slots get negative ids of their own, so prompts share a prefix only if images match."""
 
     def __init__(self, loaded: Loaded) -> None:
         self._loaded = loaded
