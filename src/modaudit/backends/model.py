@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from modaudit.errors import InputError
 
-Kind = Literal["causal", "vision", "seq2seq", "nli"]
+Kind = Literal["causal", "vision", "seq2seq", "nli", "classifier", "embedding", "vision-embedding"]
 
 # Every other setting counts towards a store key, so a new one cannot be forgotten.
 _NO_EFFECT_ON_ANSWERS = {"device", "stand_in", "price"}
@@ -53,6 +53,10 @@ class Model(BaseModel):
             return self
         revision, config = _look_up(self.name, self.revision)
         return self.model_copy(update={"revision": revision, "kind": self.kind or _kind(config, self.name)})
+
+    @property
+    def sees_images(self) -> bool:
+        return self.kind in ("vision", "vision-embedding")
 
     def identity(self) -> str:
         """All that can change an answer. Unset options are left out, so adding one keeps old keys valid."""
@@ -97,13 +101,16 @@ def _kind(config: dict[str, Any], name: str) -> Kind:
     if "SequenceClassification" in architecture:
         if any(label.lower().startswith("entail") for label in config.get("id2label", {}).values()):
             return "nli"
-    elif "vision_config" in config:
+        return "classifier"
+    if "vision_config" in config:
         return "vision"
-    elif config.get("is_encoder_decoder"):
+    if config.get("is_encoder_decoder"):
         return "seq2seq"
-    elif "CausalLM" in architecture or "LMHead" in architecture:
+    if "CausalLM" in architecture or "LMHead" in architecture:
         return "causal"
+    if architecture.endswith(("Model", "MaskedLM")):
+        return "embedding"
     raise InputError(
-        f"The model {name!r} ({architecture}) cannot be given a policy. "
-        "Choose a causal, vision-language, encoder-decoder or NLI model."
+        f"The model {name!r} ({architecture}) is of no known kind. Choose a causal, "
+        "vision-language, encoder-decoder, NLI, text-classification or embedding model."
     )

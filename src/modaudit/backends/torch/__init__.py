@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import torch
@@ -11,7 +11,8 @@ from modaudit.backends.interface import Answer, Request
 from modaudit.backends.model import Model
 from modaudit.backends.prompts import Prompt, fit
 from modaudit.backends.torch.causal import PlainCausal
-from modaudit.backends.torch.loading import load
+from modaudit.backends.torch.encoders import Classifier, TextEmbedder, VisionEmbedder
+from modaudit.backends.torch.loading import Loaded, load
 from modaudit.backends.torch.nli import Entailment
 from modaudit.backends.torch.packed import PackedCausal, can_pack
 from modaudit.backends.torch.runner import Runner
@@ -19,6 +20,13 @@ from modaudit.backends.torch.seq2seq import EncoderDecoder
 
 # Requests are tokenised and sorted this many at a time, which bounds memory.
 _WINDOW = 512
+_RUNNERS: dict[str, Callable[[Loaded], Runner]] = {
+    "nli": Entailment,
+    "seq2seq": EncoderDecoder,
+    "classifier": Classifier,
+    "embedding": TextEmbedder,
+    "vision-embedding": VisionEmbedder,
+}
 
 
 class TorchBackend:
@@ -26,10 +34,8 @@ class TorchBackend:
         self._model = model
         loaded = load(model)
         self.runner: Runner
-        if model.kind == "nli":
-            self.runner = Entailment(loaded)
-        elif model.kind == "seq2seq":
-            self.runner = EncoderDecoder(loaded)
+        if model.kind in _RUNNERS:
+            self.runner = _RUNNERS[model.kind](loaded)
         else:
             self.runner = PackedCausal(loaded) if can_pack(loaded) else PlainCausal(loaded)
 
@@ -49,7 +55,7 @@ class TorchBackend:
     def _prepare(self, requests: dict[int, Request]) -> tuple[dict[int, Prompt], dict[int, Answer]]:
         prompts, failures = {}, {}
         for at, request in requests.items():
-            if request.images and self._model.kind != "vision":
+            if request.images and not self._model.sees_images:
                 failures[at] = Answer("error", f"{self._model.name} cannot see images.")
             elif prompt := fit(request, self.runner.encode, self.runner.room(request), self._model.name):
                 prompts[at] = prompt

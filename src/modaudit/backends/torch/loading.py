@@ -19,6 +19,9 @@ _AUTO_CLASSES = {
     "vision": "AutoModelForImageTextToText",
     "seq2seq": "AutoModelForSeq2SeqLM",
     "nli": "AutoModelForSequenceClassification",
+    "classifier": "AutoModelForSequenceClassification",
+    "embedding": "AutoModel",
+    "vision-embedding": "AutoModelForImageTextToText",
 }
 
 
@@ -39,7 +42,7 @@ def load(model: Model) -> Loaded:
     try:
         auto_class = getattr(transformers, _AUTO_CLASSES[str(model.kind)])
         network = auto_class.from_pretrained(model.name, dtype=getattr(torch, model.dtype), **source)
-        if model.kind == "vision":
+        if model.sees_images:
             options = {} if model.split_images is None else {"do_image_splitting": model.split_images}
             processor = transformers.AutoProcessor.from_pretrained(model.name, **source, **options)
             tokenizer = processor.tokenizer
@@ -67,7 +70,7 @@ def _device(model: Model) -> str:
 def _context(model: Model, network: Any, tokenizer: Any) -> int:
     positions = getattr(network.config.get_text_config(), "max_position_embeddings", None)
     # A decoder's tokenizer often understates its context; an encoder's knows of reserved positions.
-    is_decoder = model.kind in ("causal", "vision")
+    is_decoder = model.kind == "causal" or model.sees_images
     limits = (model.context, positions, None if positions and is_decoder else tokenizer.model_max_length)
     return int(min(limit for limit in limits if limit))
 
