@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import torch
@@ -86,13 +87,23 @@ class TextEmbedder(_BareText):
 class VisionEmbedder(PlainCausal):
     """A vision-language model's state at the last token of the prompt, which has seen all the rest."""
 
+    def __init__(self, loaded: Loaded) -> None:
+        super().__init__(loaded)
+        # An encoder's tokenizer may close every text with the token whose state was trained.
+        tokenizer = self.encoder.tokenizer
+        self._closing = tuple(each for each in tokenizer("")["input_ids"] if each != tokenizer.bos_token_id)
+
+    def room(self, request: Request) -> int:
+        return self.loaded.context - len(self._closing)
+
     def score(self, prompts: Sequence[Prompt]) -> list[tuple[float, ...]]:
         raise _takes_no_policy(self.loaded.model)
 
     def generate(self, prompts: Sequence[Prompt]) -> list[Answer]:
         if any(prompt.request.max_tokens for prompt in prompts):
             raise _takes_no_policy(self.loaded.model)
-        outputs = (self.network.base_model(**self._inputs(prompt), use_cache=False) for prompt in prompts)
+        inputs = (self._inputs(prompt, self._closing) for prompt in prompts)
+        outputs = (self.network.base_model(**each, use_cache=False) for each in inputs)
         return [_vector(output.last_hidden_state[0, -1]) for output in outputs]
 
 
@@ -106,8 +117,7 @@ def _pooling(model: Model) -> Literal["first", "last", "mean"]:
     )
     if found is None:
         return "mean"
-    with open(found, "rb") as file:
-        settings = json.load(file)
+    settings = json.loads(Path(found).read_bytes())
     if settings.get("pooling_mode_cls_token") or settings.get("pooling_mode") == "cls":
         return "first"
     if settings.get("pooling_mode_lasttoken") or settings.get("pooling_mode") == "lasttoken":
