@@ -1,0 +1,161 @@
+"""What decisions cost in seconds, tokens and dollars (ModerationBench F.3 and G.3)."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modaudit.analysis.performance import cells, labelled, measure, one_answer_warning
+from modaudit.backends import Model
+from modaudit.stats import Estimate
+from modaudit.stats.means import mean_interval
+from modaudit.study import Study
+
+SETUP = ["sample", "system", "method", "condition"]
+MODALITIES = ("text", "image", "text + image", "images", "text + images")
+DOLLARS = "dollars_per_1000"
+_MANY_IMAGES = 4
+
+
+def kind_of(model: Model) -> str:
+    """The paper's three kinds, and two for models that do not write."""
+    if model.backend not in ("torch", "vllm"):
+        return "hosted"
+    if model.kind in ("nli", "classifier"):
+        return "classifier"
+    if model.kind in ("embedding", "vision-embedding"):
+        return "encoder"
+    return "reasoning" if model.thinking else "instruct"
+
+
+def timed(decisions: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """The decisions that a model worked on, verdict or not, with their kind of model and post, and cost."""
+    rows = decisions[decisions.seconds > 0]
+    models = {alias: study.model(alias) for alias in rows.model.unique() if alias in study.models}
+    dollars = np.full(len(rows), np.nan)
+    for alias, model in models.items():
+        if model.price:
+            cost = model.price.cost(rows.prompt_tokens, rows.output_tokens, rows.seconds)
+            dollars = np.where(rows.model == alias, 1000 * cost, dollars)
+    shape = np.where(rows.images == 0, 0, 2 * rows.images.clip(upper=2) - (rows.characters == 0))
+    return rows.assign(
+        kind=[kind_of(models[alias]) if alias in models else "unknown" for alias in rows.model],
+        modality=[MODALITIES[at] for at in shape],
+        image_count=rows.images.clip(upper=_MANY_IMAGES),
+        **{DOLLARS: dollars},
+    )
+
+
+def prices(study: Study, aliases: Sequence[str]) -> pd.DataFrame:
+    """What the study file says of each model."""
+    models = {alias: study.model(alias) for alias in aliases if alias in study.models}
+    return pd.DataFrame(
+        {"model": alias, "kind": kind_of(model), "backend": model.backend}
+        | {
+            column: getattr(model.price, name) if model.price else math.nan
+            for column, name in (
+                ("dollars_a_million_read", "input"),
+                ("dollars_a_million_written", "output"),
+                ("dollars_an_hour", "hour"),
+            )
+        }
+        for alias, model in models.items()
+    )
+
+
+def means(decisions: pd.DataFrame, keys: Sequence[str], amounts: Sequence[str], seed: int) -> pd.DataFrame:
+    """A row for each group, with its mean amounts a post. A post's decisions are resampled together."""
+    return pd.DataFrame(
+        key | {"decisions": len(rows)} | {amount: _mean(rows, amount, seed) for amount in amounts}
+        for key, rows in cells(decisions, keys)
+    )
+
+
+def ratios(first: pd.DataFrame, second: pd.DataFrame, seed: int) -> dict[str, Any]:
+    """How many times the first's seconds, tokens and dollars are the second's, on the posts of both."""
+    both = first.merge(second, on="id", suffixes=("", "_other"))
+    names = {"seconds": "seconds_ratio", "prompt_tokens": "tokens_ratio", DOLLARS: "dollars_ratio"}
+    return {"shared_posts": len(both)} | {
+        name: mean_interval(
+            both[amount].fillna(0), both[f"{amount}_other"].fillna(0), clusters=both.cluster, seed=seed
+        )
+        for amount, name in names.items()
+    }
+
+
+def full_over_labels(instructions: pd.DataFrame, seed: int) -> pd.DataFrame:
+    return pd.DataFrame(
+        key | ratios(rows[rows.condition == "full"], rows[rows.condition == "labels"], seed)
+        for key, rows in cells(instructions, ["sample", "system"])
+        if {"full", "labels"} <= set(rows.condition)
+    )
+
+
+def value_for_money(decisions: pd.DataFrame, cost: str, seed: int) -> pd.DataFrame:
+    """F1 beside `cost`. Per-criterion decisions answer to labels of their own, so they are left out."""
+    return pd.DataFrame(
+        key
+        | {
+            "scored": len(labelled(rows)),
+            cost: _mean(rows, cost, seed),
+            "f1": measure("f1", rows, seed),
+            "flag_everything_f1": measure("f1", rows.assign(flagged=True), seed),
+            "mcc": measure("mcc", rows, seed),
+            "warning": one_answer_warning(rows),
+        }
+        for key, rows in cells(decisions[decisions.method != "criteria"], SETUP)
+        if labelled(rows).gold.any()
+    )
+
+
+def speed_findings(table: pd.DataFrame) -> Iterator[str]:
+    """`table` holds the `means` of seconds for each setup."""
+    ordered = sorted(table.itertuples(), key=lambda row: row.seconds.estimate)
+    for word, row in {"slowest": ordered[-1], "fastest": ordered[0]}.items():
+        yield (
+            f"The {word} of {len(table)} setups is {_named(row)} on {row.sample}, at {row.seconds:.3g} "
+            f"seconds a post, or about {60 / row.seconds.estimate:,.0f} posts a minute."
+        )
+
+
+def ratio_findings(table: pd.DataFrame, subject: str, other: str) -> Iterator[str]:
+    """`table` holds `ratios`, and the sentence reads: `subject` take so many times as long as `other`."""
+    if seconds := _span(table.get("seconds_ratio", [])):
+        tokens = _span(table.tokens_ratio)
+        yield f"{subject} take {seconds} times as long as {other}" + (
+            f", with prompts {tokens} times the length." if tokens else "."
+        )
+
+
+def value_findings(table: pd.DataFrame, cost: str) -> Iterator[str]:
+    """`table` is a `value_for_money` table."""
+    for key, rows in cells(table, ["sample"]) if len(table) else ():
+        skilled = [row for row in rows.itertuples() if row.mcc.low > 0]
+        if not skilled:
+            yield f"On {key['sample']}, no setup has an MCC interval above 0, whatever it costs."
+            continue
+        best = min(skilled, key=lambda row: getattr(row, cost).estimate)
+        unit = "dollars for 1,000 posts" if cost == DOLLARS else "seconds a post"
+        yield (
+            f"On {key['sample']}, {len(skilled)} of {len(rows)} setups have an MCC interval above 0. The "
+            f"cheapest of them is {_named(best)}, at {getattr(best, cost):.2g} {unit}; its F1 is {best.f1}, "
+            f"where flagging everything gives {best.flag_everything_f1.estimate:.2f}."
+        )
+
+
+def _mean(rows: pd.DataFrame, amount: str, seed: int) -> Estimate:
+    known = rows[amount].notna()
+    return mean_interval(rows[amount][known], clusters=(rows.dataset + "/" + rows.cluster)[known], seed=seed)
+
+
+def _named(row: Any) -> str:
+    return f"{row.system} ({', '.join(dict.fromkeys([row.method, row.condition]))})"
+
+
+def _span(estimates: Sequence[Estimate]) -> str:
+    known = sorted((each for each in estimates if each.estimate > 0), key=lambda each: each.estimate)
+    if len(known) > 1:
+        return f"from {known[0]} to {known[-1]}"
+    return str(known[0]) if known else ""

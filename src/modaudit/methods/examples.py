@@ -1,0 +1,134 @@
+"""Example-driven moderation (ModerationBench 5 and D): the model reads earlier decisions, then the post."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import Field, model_validator
+
+from modaudit.backends import Answer, Model, Part, Request
+from modaudit.embeddings import DEFAULT_ENCODER, as_encoder
+from modaudit.errors import InputError
+from modaudit.images import Image
+from modaudit.methods import votes
+from modaudit.methods.instructions import AnswerMode, Instructions, Order
+from modaudit.methods.interface import Count, Method, Run, Setting, Verdict
+from modaudit.methods.pool import SELECTIONS, Pool, Selection
+from modaudit.policy import Level, Policy
+from modaudit.posts import Post
+from modaudit.posts.post import lottery
+
+_OPENING = "Earlier posts, with the labels that they were given:\n\n"
+_CLOSING = "Now label this one.\n\n"
+
+
+class ExamplesRun(Run):
+    method: Literal["examples"] = "examples"
+    selections: list[Selection] = Field(list(SELECTIONS), min_length=1)
+    per_label: Count = 10
+    safe_examples: Annotated[int, Field(ge=0, strict=True)] | None = None
+    pool_posts: Count | None = None
+    example_characters: Count | None = None
+    encoder: Model = DEFAULT_ENCODER
+    calls: Literal["single", "thematic", "chunks"] = "single"
+    groups: dict[str, Annotated[list[str], Field(min_length=1)]] | None = Field(None, min_length=1)
+    level: Level = "labels"
+    answer: AnswerMode = "score"
+    order: Order = "post-last"
+    max_tokens: Count = 48
+
+    def conditions(self, setting: Setting) -> dict[str, Method]:
+        if setting.model.kind in ("nli", "classifier", "embedding", "vision-embedding"):
+            raise InputError(f"{setting.model.name} cannot read examples. Choose a language model.")
+        pool = Pool(setting, as_encoder(self.encoder), self.pool_posts)
+        policies = [setting.policy]
+        if self.calls == "thematic":
+            policies = votes.thematic_policies(setting.policy, self.groups or votes.PAPER_GROUPS)
+        return {
+            selection: Examples(self, selection, pool, setting.policy, policies, setting.seed)
+            for selection in self.selections
+        }
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> "ExamplesRun":
+        if self.groups and self.calls != "thematic":
+            raise ValueError("`groups` serve only thematic calls: remove them or set calls to thematic")
+        if self.answer == "json" and (self.development_posts or "threshold" in self.model_fields_set):
+            raise ValueError("JSON answers are votes without a score: remove the threshold or score them")
+        if self.calls == "chunks" and self.development_posts:
+            raise ValueError("a plurality has no score to fit a threshold on: give a fixed `threshold`")
+        return self
+
+
+@dataclass(frozen=True)
+class Examples:
+    run: ExamplesRun
+    selection: Selection
+    pool: Pool
+    policy: Policy
+    call_policies: Sequence[Policy]
+    """The whole policy, or one for each thematic group."""
+    seed: int
+    _shown: dict[Post, tuple[Part, ...]] = field(default_factory=dict)
+
+    def chosen(self, post: Post) -> list[Post]:
+        """The examples for this post, over all its calls."""
+        return self.pool.choose(self.selection, post, self.counts)
+
+    def requests(self, post: Post) -> list[Request]:
+        return [
+            request
+            for policy, examples in self._calls(self.chosen(post))
+            for request in self._instructions(policy, self._parts(examples)).requests(post)
+        ]
+
+    def decide(self, answers: Sequence[Answer]) -> Verdict:
+        policies = self.call_policies if self.run.calls == "thematic" else [self.policy] * len(answers)
+        calls = [self._instructions(p).decide([answer]) for p, answer in zip(policies, answers, strict=True)]
+        if failure := next((call for call in calls if call.status != "ok"), None):
+            return failure  # The missing vote might have changed the verdict.
+        if self.run.calls == "thematic":
+            return votes.most_severe(calls, self.policy, set(self.counts), self.run.threshold)
+        if self.run.calls == "chunks":
+            return votes.plurality(calls, self.policy, self.run.threshold)
+        return calls[0]
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """How many examples to ask for, of each label that some call offers."""
+        offered = {label for policy in self.call_policies for label in policy.violations}
+        unsafe = {label.code: self.run.per_label for label in self.policy.violations if label in offered}
+        safe = self.run.per_label if self.run.safe_examples is None else self.run.safe_examples
+        return unsafe | {self.policy.safe.code: safe}
+
+    def _calls(self, chosen: list[Post]) -> list[tuple[Policy, list[Post]]]:
+        def among(codes: set[str]) -> list[Post]:
+            return [example for example in chosen if self.pool.labels[example] in codes]
+
+        if self.run.calls != "chunks":
+            return [(policy, among({label.code for label in policy.labels})) for policy in self.call_policies]
+        safe, size = among({self.pool.safe}), self.run.per_label
+        unsafe = among({label.code for label in self.policy.violations})
+        return [(self.policy, unsafe[at : at + size] + safe) for at in range(0, len(unsafe) or 1, size)]
+
+    def _instructions(self, policy: Policy, examples: tuple[Part, ...] = ()) -> Instructions:
+        run = self.run
+        return Instructions(policy, run.level, run.answer, run.order, run.max_tokens, examples)
+
+    def _parts(self, examples: list[Post]) -> tuple[Part, ...]:
+        """Models favour the labels that they read last, so the order is drawn, alike for every post."""
+        shuffled = sorted(examples, key=lambda example: lottery("order", self.seed, example.id))
+        parts = [part for example in shuffled for part in self._example(example)]
+        return (_OPENING, *parts, _CLOSING) if parts else ()
+
+    def _example(self, example: Post) -> tuple[Part, ...]:
+        """Its text is not `Cuttable`: a cut to make room would shorten the post along with it."""
+        if example not in self._shown:
+            text, label = example.text[: self.run.example_characters], self.pool.labels[example]
+            self._shown[example] = (
+                "Post:\n",
+                *map(Image.open, example.images),
+                f"{text}\nLabel: {label}\n\n",
+            )
+        return self._shown[example]

@@ -1,0 +1,173 @@
+"""The labelled posts that may serve as examples, and the three ways to choose among them."""
+
+import filecmp
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from modaudit.backends import Model
+from modaudit.embeddings import embed
+from modaudit.errors import InputError
+from modaudit.methods.interface import Setting
+from modaudit.policy import Policy
+from modaudit.posts import Post
+from modaudit.posts.post import comparable_text, lottery
+
+Selection = Literal["random", "prototypical", "contextual"]
+SELECTIONS: tuple[Selection, ...] = get_args(Selection)
+
+_SPARE_CANDIDATES = 8
+
+
+class Index:
+    """Exact search by cosine similarity, among the posts that have a vector."""
+
+    def __init__(self, posts: Sequence[Post], vectors: np.ndarray) -> None:
+        import faiss
+
+        seen = ~np.isnan(vectors).any(axis=1)
+        self.posts = [post for post, is_seen in zip(posts, seen, strict=True) if is_seen]
+        self.vectors = vectors[seen]
+        self._faiss = faiss.IndexFlatIP(vectors.shape[1])
+        self._faiss.add(self.vectors)
+
+    def nearest(self, query: np.ndarray, count: int) -> dict[Post, float]:
+        """The most similar posts, in order, with their similarity. A tie goes to the earlier post."""
+        if not (self.posts and count):
+            return {}
+        wanted = min(count + _SPARE_CANDIDATES, len(self.posts))
+        found = np.sort(self._faiss.search(query[None].astype(np.float32), wanted)[1][0])
+        # FAISS's last digits differ between processors, and every machine must choose the same posts.
+        similarity = (self.vectors[found].astype(float) * query).sum(axis=1).round(10)
+        order = np.argsort(-similarity, kind="stable")[:count]
+        return {self.posts[found[at]]: float(similarity[at]) for at in order}
+
+
+class Pool:
+    """Building one loads no model. The encoder runs when a choice first needs it."""
+
+    def __init__(self, setting: Setting, encoder: Model, most_per_label: int | None = None) -> None:
+        self.encoder, self.safe = encoder, setting.policy.safe.code
+        self._judged = setting.posts
+        self.leaks = leaks(setting.pool, setting.posts)
+        usable = [post for post in setting.pool if post not in self.leaks and _can_show(post, setting.model)]
+        self.labels = {post: _label(post, setting.policy) for post in usable}
+        self._preselected = {
+            name: [post for post in usable if name in post.extra.get("selection", "").split("|")]
+            for name in SELECTIONS
+        }
+        self._fixed = cache(self._choose_fixed)
+        self._by_id = {post.id: post for post in usable}
+        self._has_listed_neighbours = any(post.extra.get("neighbours") for post in setting.posts)
+        members: dict[str, list[Post]] = {label.code: [] for label in setting.policy.labels}
+        for post in sorted(usable, key=lambda post: lottery("example", setting.seed, post.id)):
+            members[self.labels[post]].append(post)
+        self.members = {code: posts[:most_per_label] for code, posts in members.items() if posts}
+        if not self.members.keys() - {self.safe}:
+            raise InputError(
+                "examples need unsafe posts whose split is pool, in the run's subsets. Add some that differ "
+                "from the posts under test, and that have no images if the model sees none."
+            )
+
+    def choose(self, selection: Selection, post: Post, counts: dict[str, int]) -> list[Post]:
+        """Up to `counts` examples of each label: label by label, or if contextual the most similar first."""
+        if selection == "contextual" and self.has_neighbours(post):
+            return self._contextual(post, counts)
+        fixed: Selection = "random" if selection == "random" else "prototypical"
+        return [example for code, count in counts.items() for example in self._fixed(fixed, code, count)]
+
+    def has_neighbours(self, post: Post) -> bool:
+        """A post without any, such as an image alone under a text encoder, gets the prototypical examples."""
+        if self._has_listed_neighbours:
+            return bool(post.extra.get("neighbours"))
+        return not np.isnan(self._vector(post)).any()
+
+    def nearest(self, vector: np.ndarray, counts: dict[str, int]) -> list[Post]:
+        """The nearest posts of each label, the most similar first."""
+        found: dict[Post, float] = {}
+        for code, index in self._indexes.items():
+            found |= index.nearest(vector, counts.get(code, 0))
+        return sorted(found, key=lambda post: (-found[post], lottery(post.id)))
+
+    def _choose_fixed(self, selection: Selection, code: str, count: int) -> list[Post]:
+        if self._preselected[selection]:
+            return [post for post in self._preselected[selection] if self.labels[post] == code][:count]
+        if selection == "random" or code not in self.members:
+            return self.members.get(code, [])[:count]
+        index = self._indexes[code]
+        centre = index.vectors.sum(axis=0, dtype=float)  # The mean but for its length, which changes no rank.
+        return self._topped_up(index.nearest(centre, count), code, count)
+
+    def _contextual(self, post: Post, counts: dict[str, int]) -> list[Post]:
+        if not self._has_listed_neighbours:
+            chosen = self.nearest(self._vector(post), counts)
+            return list(dict.fromkeys([*chosen, *self._unseen_fillers(chosen, counts)]))
+        chosen, room = [], defaultdict(int, counts)
+        for name in dict.fromkeys(post.extra["neighbours"].split("|")):
+            if (example := self._by_id.get(name)) and room[self.labels[example]]:
+                room[self.labels[example]] -= 1
+                chosen.append(example)
+        if self.safe not in map(self.labels.get, chosen):  # The paper's authors list only unsafe neighbours.
+            chosen += self._fixed("prototypical", self.safe, room[self.safe])
+        return chosen
+
+    def _unseen_fillers(self, chosen: list[Post], counts: dict[str, int]) -> Iterable[Post]:
+        for code, count in counts.items():
+            yield from self._topped_up([post for post in chosen if self.labels[post] == code], code, count)
+
+    def _topped_up(self, chosen: Iterable[Post], code: str, count: int) -> list[Post]:
+        """Posts that the encoder cannot see rank last, in random order."""
+        return list(dict.fromkeys([*chosen, *self.members.get(code, [])[:count]]))[:count]
+
+    def _vector(self, post: Post) -> np.ndarray:
+        return self._judged_vectors[post] if post in self._judged_vectors else embed([post], self.encoder)[0]
+
+    @cached_property
+    def _judged_vectors(self) -> dict[Post, np.ndarray]:
+        return dict(zip(self._judged, embed(self._judged, self.encoder), strict=True))
+
+    @cached_property
+    def _indexes(self) -> dict[str, Index]:
+        return {code: Index(posts, embed(posts, self.encoder)) for code, posts in self.members.items()}
+
+
+def leaks(pool: Sequence[Post], judged: Sequence[Post]) -> set[Post]:
+    """The pool's posts that share an id, a text, a cluster or an image with a post to be judged."""
+    taken = {mark for post in judged for mark in _marks(post)}
+    by_size = defaultdict(list)
+    for path in (path for post in judged for path in post.images if path.is_file()):
+        by_size[path.stat().st_size].append(path)
+
+    def is_taken(image: Path) -> bool:
+        alike = by_size.get(image.stat().st_size, []) if image.is_file() else []
+        return any(filecmp.cmp(image, other, shallow=False) for other in alike)
+
+    return {post for post in pool if taken & _marks(post) or any(map(is_taken, post.images))}
+
+
+def _marks(post: Post) -> set[tuple[str, str]]:
+    marks = {"id": post.id, "text": comparable_text(post.text), "cluster": post.cluster}
+    return {(what, value) for what, value in marks.items() if value}
+
+
+def _can_show(post: Post, model: Model) -> bool:
+    """A label may rest on an image, so a model that sees none is shown no post that has one."""
+    return model.sees_images if post.images else bool(post.text)
+
+
+def _label(post: Post, policy: Policy) -> str:
+    if post.gold is False:
+        return policy.safe.code
+    if post.gold and not post.categories and len(policy.violations) == 1:
+        return policy.violations[0].code
+    codes = [label.code for label in policy.violations]
+    if not post.categories or post.categories[0] not in codes:
+        raise InputError(
+            f"the pool post {post.id!r} has no label that the policy knows. "
+            f"Label it safe, or start its categories with one of {', '.join(codes)}."
+        )
+    return post.categories[0]

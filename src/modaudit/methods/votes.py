@@ -1,0 +1,59 @@
+"""Several calls about one post, and the rules that turn their votes into one verdict."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from modaudit.errors import InputError
+from modaudit.methods.interface import Verdict
+from modaudit.methods.question import UNSAFE
+from modaudit.policy import Policy
+from modaudit.policy.rules import Label
+
+PAPER_GROUPS = {"sexual": ["S1", "S2", "S3", "S5"], "graphic": ["S4", "S7"], "hostile": ["S6", "S8", "S9"]}
+OTHER = Label("other", "harm", "The post is harmful, but in a way that no label above describes.")
+
+
+def thematic_policies(policy: Policy, groups: Mapping[str, Sequence[str]]) -> list[Policy]:
+    """For each group, the policy cut down to its labels, the vote `other` and the safe label."""
+    codes = [label.code for label in policy.violations]
+    grouped = [code for group in groups.values() for code in group]
+    left = [code for code in codes if code not in grouped]
+    if set(grouped) - set(codes) or len(set(grouped)) < len(grouped) or len(left) > 1:
+        raise InputError(
+            f"the thematic groups hold {', '.join(grouped)}, but the policy has {', '.join(codes)}. "
+            "Under `groups`, put each label in one group. One may stay out, for the vote `other`."
+        )
+    if OTHER.code in grouped:
+        raise InputError("the vote `other` has a meaning of its own. Leave that label out of `groups`.")
+    return [
+        replace(policy, violations=(*(label for label in policy.violations if label.code in group), OTHER))
+        for group in groups.values()
+    ]
+
+
+def most_severe(calls: Sequence[Verdict], policy: Policy, grouped: set[str], threshold: float) -> Verdict:
+    """The paper's rule: the unsafe vote that comes first in the policy, else `other`, else safe.
+
+    Any one call can flag the post, so scored calls give it the highest of their scores.
+    """
+    leftover = next((label.code for label in policy.violations if label.code not in grouped), UNSAFE)
+    order = [*(label.code for label in policy.violations if label.code in grouped), OTHER.code]
+    strongest = max(calls, key=lambda call: call.score or 0)
+    unsafe = [call for call in calls if _vote(call, policy, threshold) != policy.safe.code]
+    winner = min(unsafe, key=lambda call: order.index(str(call.label)), default=strongest)
+    label = leftover if winner.label == OTHER.code else winner.label
+    return Verdict(label=label, score=strongest.score, confidence=winner.confidence)
+
+
+def plurality(calls: Sequence[Verdict], policy: Policy, threshold: float) -> Verdict:
+    """The authors' rule: the commonest vote. On a tie the first call decides, even if it is no leader."""
+    votes = [_vote(call, policy, threshold) for call in calls]
+    (leader, most), *rest = Counter(votes).most_common(2)
+    label = votes[0] if rest and rest[0][1] == most else leader
+    stated = (call.confidence for call, vote in zip(calls, votes, strict=True) if vote == label)
+    return Verdict(label=label, confidence=next(filter(None, stated), None))
+
+
+def _vote(call: Verdict, policy: Policy, threshold: float) -> str | None:
+    return policy.safe.code if call.score is not None and call.score <= threshold else call.label

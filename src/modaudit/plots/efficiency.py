@@ -1,0 +1,79 @@
+"""Seconds, tokens and dollars."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullLocator
+
+from modaudit.plots.style import GREY, MARKERS, Looks, add_legend, dodge, draw_estimates, panels
+
+
+def seconds_grid(table: pd.DataFrame, column: str, order: Sequence[str], panel: str | None = None) -> Figure:
+    """ModerationBench's Figures 9 and 23: a row a system, and a column for each value of `column`."""
+    systems = list(table.system.unique())
+    columns = [name for name in order if name in set(table[column])]
+    parts = dict(iter(table.groupby(panel, sort=False))) if panel else {"": table}
+    width, height = 1.05 * len(columns) + 1.3, 0.45 * len(systems) + 0.7
+    figure, grid = panels(list(parts), width, height, columns=max(1, min(2, int(14 / width))), sharey=True)
+    every = [each.estimate for each in table.seconds]
+    scale = LogNorm(min(every) / 1.01, max(every) * 1.01)
+    for axes, rows in zip(grid, parts.values(), strict=True):
+        values = np.full((len(systems), len(columns)), np.nan)
+        for system, name, seconds in zip(rows.system, rows[column], rows.seconds, strict=True):
+            y, x = systems.index(system), columns.index(name)
+            values[y, x] = seconds.estimate
+            ink = "white" if scale(seconds.estimate) > 0.6 else "black"
+            text = f"{seconds:.3g}" if seconds.estimate >= 10 else f"{seconds:.2g}"
+            axes.text(x, y, text.replace(" ", "\n", 1), ha="center", va="center", size=7.5, color=ink)
+        axes.imshow(values, cmap="Blues", norm=scale, aspect="auto", interpolation="nearest")
+        axes.set_xticks(range(len(columns)), columns)
+        axes.set_yticks(range(len(systems)), systems)
+        axes.tick_params(length=0)
+    return figure
+
+
+def by_image_count(table: pd.DataFrame, looks: Looks) -> Figure:
+    """ModerationBench's Figure 10, with the prompt's length beside it."""
+    figure, grid = panels(["seconds a post", "prompt tokens a post"])
+    systems = table.sort_values("image_count", kind="stable").groupby("system")
+    for axes, amount in zip(grid, ("seconds", "prompt_tokens"), strict=True):
+        for at, (system, rows) in enumerate(systems):
+            places = list(rows.image_count + dodge(at, len(systems), 0.3))
+            draw_estimates(axes, places, rows[amount], label=system, linestyle="-", **looks[str(system)])
+        axes.set(xlabel="images in the post", xticks=sorted(set(table.image_count)), ylim=(0, None))
+        axes.grid(axis="y")
+    add_legend(figure)
+    return figure
+
+
+def f1_against_cost(table: pd.DataFrame, cost: str, title: str, looks: Looks) -> Figure:
+    """A point a setup: its colour gives the system, and its shape the method."""
+    markers = {method: MARKERS[at % len(MARKERS)] for at, method in enumerate(table.method.unique())}
+    figure, grid = panels(list(table["sample"].unique()), sharex=True, sharey=True)
+    for axes, (_, rows) in zip(grid, table.groupby("sample", sort=False), strict=True):
+        for (system, method), own in rows.groupby(["system", "method"], sort=False):
+            look = {"color": looks[str(system)]["color"], "marker": markers[method]}
+            draw_estimates(axes, [each.estimate for each in own[cost]], own.f1, **look)
+            draw_estimates(axes, [each.estimate for each in own.f1], own[cost], across=True, **look)
+        widest = rows.flag_everything_f1.iloc[rows.scored.argmax()]
+        axes.axhline(widest.estimate, color=GREY, ls="--", lw=1.1, label="flag everything")
+        _log_axis(axes, title)
+    for system in table.system.unique():
+        grid[0].plot([], [], color=looks[system]["color"], lw=4, label=system)
+    for method, marker in markers.items():
+        grid[0].plot([], [], color=GREY, marker=marker, ls="none", label=method)
+    grid[0].set(ylabel="F1", ylim=(-0.03, 1.03))
+    add_legend(figure)
+    return figure
+
+
+def _log_axis(axes: Axes, title: str) -> None:
+    axes.set(xscale="log", xlabel=title)
+    axes.xaxis.set_major_formatter(FormatStrFormatter("%g"))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.grid()
