@@ -15,6 +15,8 @@ from modaudit.errors import InputError
 from modaudit.published.intervals import Matrix
 from modaudit.stats import Estimate, difference_interval
 
+DRAWS_IN_ALL = 80_000
+
 
 def overlaps(a: Matrix, b: Matrix) -> list[tuple[int, int]]:
     """Every possible (unsafe posts that both flagged, safe posts that both flagged), least first."""
@@ -35,14 +37,19 @@ def paired_decisions(a: Matrix, b: Matrix, shared_tp: int, shared_fp: int) -> tu
 def compare_f1(
     a: Matrix, b: Matrix, interval: Callable[..., Estimate] = difference_interval, *, seed: int, draws: int
 ) -> pd.DataFrame:
-    """The paired interval of A's F1 against B's at each overlap. The estimate is the same at all of them."""
+    """The paired interval of A's F1 against B's at each overlap. The estimate is the same at all of them.
+
+    Each overlap gets at least `draws` draws, and more if there are few overlaps to pay for.
+    """
+    possible = overlaps(a, b)
+    draws = max(draws, DRAWS_IN_ALL // len(possible))
     return pd.DataFrame(
         {
             "shared_tp": shared_tp,
             "shared_fp": shared_fp,
             **asdict(interval("f1", *paired_decisions(a, b, shared_tp, shared_fp), seed=seed, draws=draws)),
         }
-        for shared_tp, shared_fp in overlaps(a, b)
+        for shared_tp, shared_fp in possible
     )
 
 
