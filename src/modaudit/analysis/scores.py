@@ -1,0 +1,49 @@
+"""How good the scores behind the decisions are, whatever the threshold."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from modaudit.analysis.performance import cells, labelled, measure
+from modaudit.stats import SCORE_METRICS, calibration
+
+_BINS = 5  # Samples are small, and ten bins would leave a handful of posts in each.
+_COIN_TOSS = 0.5
+
+
+def score_quality(decisions: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Beside the measures stands what a constant score, the share of unsafe posts, would get."""
+    table = []
+    for key, rows in cells(_with_scores(decisions)):
+        share = float(rows.gold.mean())
+        table.append(
+            key
+            | {"posts": len(rows)}
+            | {metric: measure(metric, rows, seed) for metric in SCORE_METRICS}
+            | {"constant_average_precision": share, "constant_brier": share * (1 - share)}
+        )
+    return pd.DataFrame(table)
+
+
+def reliability(decisions: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """For each system and occupied band of scores, the mean score and the share of posts that are unsafe."""
+    return pd.DataFrame(
+        key | {"posts": band.unsafe.n, "mean_score": band.mean_score, "unsafe": band.unsafe}
+        for key, rows in cells(_with_scores(decisions))
+        for band in calibration(rows.gold, rows.score, bins=_BINS, clusters=rows.cluster, seed=seed)
+    )
+
+
+def score_findings(table: pd.DataFrame) -> Iterator[str]:
+    """`table` is a `score_quality` table."""
+    if len(table):
+        ranking = sum(area.low > _COIN_TOSS for area in table.roc_auc)
+        useful = sum(row.brier.high < row.constant_brier for row in table.itertuples())
+        yield (
+            f"The ROC area's interval lies above 0.5 for {ranking} of {len(table)} sets of scores, and the "
+            f"Brier score's lies below that of a constant for {useful}."
+        )
+
+
+def _with_scores(decisions: pd.DataFrame) -> pd.DataFrame:
+    return labelled(decisions).dropna(subset="score")
