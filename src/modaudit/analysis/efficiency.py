@@ -48,6 +48,11 @@ def timed(decisions: pd.DataFrame, study: Study) -> pd.DataFrame:
     )
 
 
+def text_only(decisions: pd.DataFrame) -> pd.DataFrame:
+    """A back end may reuse what it computed for an image, which flatters the condition that runs later."""
+    return decisions[decisions.images == 0]
+
+
 def prices(study: Study, aliases: Sequence[str]) -> pd.DataFrame:
     """What the study file says of each model."""
     models = {alias: study.model(alias) for alias in aliases if alias in study.models}
@@ -86,9 +91,10 @@ def ratios(first: pd.DataFrame, second: pd.DataFrame, seed: int) -> dict[str, An
 
 
 def full_over_labels(instructions: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """On posts without images."""
     return pd.DataFrame(
         key | ratios(rows[rows.condition == "full"], rows[rows.condition == "labels"], seed)
-        for key, rows in cells(instructions, ["sample", "system"])
+        for key, rows in cells(text_only(instructions), ["sample", "system"])
         if {"full", "labels"} <= set(rows.condition)
     )
 
@@ -113,20 +119,18 @@ def value_for_money(decisions: pd.DataFrame, cost: str, seed: int) -> pd.DataFra
 def speed_findings(table: pd.DataFrame) -> Iterator[str]:
     """`table` holds the `means` of seconds for each setup."""
     ordered = sorted(table.itertuples(), key=lambda row: row.seconds.estimate)
-    for word, row in {"slowest": ordered[-1], "fastest": ordered[0]}.items():
+    ends = {"slowest": ordered[-1], "fastest": ordered[0]} if len(ordered) > 1 else {"only": ordered[0]}
+    for word, row in ends.items():
         yield (
-            f"The {word} of {len(table)} setups is {_named(row)} on {row.sample}, at {row.seconds:.3g} "
+            f"The {word} setup is {_named(row)} on {row.sample}, at {row.seconds:.3g} "
             f"seconds a post, or about {60 / row.seconds.estimate:,.0f} posts a minute."
         )
 
 
 def ratio_findings(table: pd.DataFrame, subject: str, other: str) -> Iterator[str]:
-    """`table` holds `ratios`, and the sentence reads: `subject` take so many times as long as `other`."""
+    """`table` holds `ratios` on `text_only` posts."""
     if seconds := _span(table.get("seconds_ratio", [])):
-        tokens = _span(table.tokens_ratio)
-        yield f"{subject} take {seconds} times as long as {other}" + (
-            f", with prompts {tokens} times the length." if tokens else "."
-        )
+        yield f"On posts without images, the time with {subject} is {seconds} times that with {other}."
 
 
 def value_findings(table: pd.DataFrame, cost: str) -> Iterator[str]:

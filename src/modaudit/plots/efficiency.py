@@ -16,7 +16,7 @@ def seconds_grid(table: pd.DataFrame, column: str, order: Sequence[str], panel: 
     """ModerationBench's Figures 9 and 23: a row a system, and a column for each value of `column`."""
     systems = list(table.system.unique())
     columns = [name for name in order if name in set(table[column])]
-    parts = dict(iter(table.groupby(panel, sort=False))) if panel else {"": table}
+    parts = dict(iter(table.groupby(panel, sort=False))) if panel else {"seconds a post": table}
     width, height = 1.05 * len(columns) + 1.3, 0.45 * len(systems) + 0.7
     figure, grid = panels(list(parts), width, height, columns=max(1, min(2, int(14 / width))), sharey=True)
     every = [each.estimate for each in table.seconds]
@@ -27,7 +27,9 @@ def seconds_grid(table: pd.DataFrame, column: str, order: Sequence[str], panel: 
             y, x = systems.index(system), columns.index(name)
             values[y, x] = seconds.estimate
             ink = "white" if scale(seconds.estimate) > 0.6 else "black"
-            text = f"{seconds:.3g}" if seconds.estimate >= 10 else f"{seconds:.2g}"
+            text = format(
+                seconds, ".1f" if seconds.estimate >= 10 else ".2f" if seconds.estimate >= 0.1 else ".2g"
+            )
             axes.text(x, y, text.replace(" ", "\n", 1), ha="center", va="center", size=7.5, color=ink)
         axes.imshow(values, cmap="Blues", norm=scale, aspect="auto", interpolation="nearest")
         axes.set_xticks(range(len(columns)), columns)
@@ -44,7 +46,8 @@ def by_image_count(table: pd.DataFrame, looks: Looks) -> Figure:
         for at, (system, rows) in enumerate(systems):
             places = list(rows.image_count + dodge(at, len(systems), 0.3))
             draw_estimates(axes, places, rows[amount], label=system, linestyle="-", **looks[str(system)])
-        axes.set(xlabel="images in the post", xticks=sorted(set(table.image_count)), ylim=(0, None))
+        axes.set(xlabel="images in the post", xticks=sorted(set(table.image_count)))
+        axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
         axes.grid(axis="y")
     add_legend(figure)
     return figure
