@@ -12,7 +12,7 @@ def ranges(table: pd.DataFrame) -> Figure:
     table = table.assign(name=table.conclusion + "\n(" + table.within + ")")
     names, kinds = list(table.name.unique()), looks(table.left_out)
     samples = list(table["sample"].unique())
-    figure, grid = panels(samples, 5.2, 0.6 + 0.48 * len(names), columns=2, sharex=True, sharey=True)
+    figure, grid = panels(samples, 4.6, 0.6 + 0.48 * len(names), sharex=True, sharey=True)
     for axes, (_, rows) in zip(grid, table.groupby("sample", sort=False), strict=True):
         for name, own in rows.groupby("name", sort=False):
             _draw(axes, names.index(name), own, kinds)
