@@ -1,6 +1,6 @@
 """What more of the policy does to a model's decisions (ModerationBench 4.2)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -9,6 +9,7 @@ from modaudit.policy import LEVELS
 from modaudit.stats import logistic_effects
 
 _SIGNIFICANT = 0.05
+_NAMES = {"f1": "F1", "mcc": "MCC", "flag_rate": "the flag rate"}
 
 
 def richest(decisions: pd.DataFrame) -> pd.DataFrame:
@@ -18,15 +19,21 @@ def richest(decisions: pd.DataFrame) -> pd.DataFrame:
     return decisions[rank == highest]
 
 
-def full_against_labels(decisions: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """The change in F1 from the labels alone to the full policy, on the same posts."""
-    return with_holm(
-        [
-            key | difference("f1", rows[rows.condition == "full"], rows[rows.condition == "labels"], seed)
-            for key, rows in cells(decisions, ["sample", "system"])
-            if {"full", "labels"} <= set(rows.condition)
-        ]
-    )
+def full_against_labels(decisions: pd.DataFrame, metrics: Sequence[str], seed: int) -> pd.DataFrame:
+    """The change in each metric from the labels alone to the full policy, on the same posts."""
+    tables = [
+        with_holm(
+            [
+                key
+                | {"metric": metric}
+                | difference(metric, rows[rows.condition == "full"], rows[rows.condition == "labels"], seed)
+                for key, rows in cells(decisions, ["sample", "system"])
+                if {"full", "labels"} <= set(rows.condition)
+            ]
+        )
+        for metric in metrics
+    ]
+    return pd.concat(tables, ignore_index=True)
 
 
 def part_effects(decisions: pd.DataFrame) -> pd.DataFrame:
@@ -53,28 +60,34 @@ def part_effects(decisions: pd.DataFrame) -> pd.DataFrame:
 def chance_findings(table: pd.DataFrame) -> Iterator[str]:
     """`table` is a `performance` table of the models, with MCC."""
     for sample, rows in table.groupby("sample", sort=False):
+        if not any(mcc.n for mcc in rows.mcc):
+            yield f"On {sample}, no post has both a verdict and a gold label, so accuracy cannot be judged."
+            continue
         above = [row for row in rows.itertuples() if row.mcc.low > 0]
         if not above:
-            yield f"On {sample}, none of {len(rows)} systems has an MCC interval above 0."
+            yield f"On {sample}, no system is shown to beat chance: no MCC interval lies above 0."
             continue
         best = max(above, key=lambda row: row.mcc.estimate)
         yield (
-            f"On {sample}, {len(above)} of {len(rows)} systems have an MCC interval above 0. The highest is "
+            f"On {sample}, the MCC interval lies above 0 for {len(above)} of {len(rows)} systems. Best is "
             f"{best.system} ({best.condition}) with {best.mcc} on {best.scored} posts; its F1 is {best.f1}, "
             f"where flagging everything gives {best.flag_everything_f1.estimate:.2f}."
         )
 
 
 def difference_finding(table: pd.DataFrame, comparison: str) -> Iterator[str]:
-    """`table` holds paired differences in F1, and `comparison` says of what."""
+    """`table` holds paired differences, in F1 unless it has a column `metric`."""
     tested = table.dropna(subset="p_holm") if len(table) else table
-    if len(tested):
-        clear = [row.difference.estimate for row in tested.itertuples() if row.p_holm < _SIGNIFICANT]
+    if tested.empty:
+        return
+    counts = []
+    for metric, rows in tested.assign(metric=tested.get("metric", "f1")).groupby("metric", sort=False):
+        clear = [row.difference.estimate for row in rows.itertuples() if row.p_holm < _SIGNIFICANT]
         higher, lower = sum(change > 0 for change in clear), sum(change < 0 for change in clear)
-        yield (
-            f"{comparison}, F1 is higher in {higher} of {len(tested)} comparisons, lower in {lower} and not "
-            f"shown to differ in {len(tested) - higher - lower} (paired tests with Holm's correction, at 5%)."
+        counts.append(
+            f"{_NAMES[str(metric)]} is higher in {higher} of {len(rows)} cases and lower in {lower}"
         )
+    yield f"{comparison}, {'; '.join(counts)}. Other gaps are within noise (paired tests, Holm, 5%)."
 
 
 def failure_findings(table: pd.DataFrame) -> Iterator[str]:

@@ -125,7 +125,9 @@ def with_holm(rows: list[dict[str, Any]]) -> pd.DataFrame:
 def against_baseline(decisions: pd.DataFrame, baseline: pd.DataFrame, metric: str, seed: int) -> pd.DataFrame:
     return with_holm(
         [
-            key | difference(metric, rows, baseline[baseline["sample"] == key["sample"]], seed)
+            key
+            | {"metric": metric}
+            | difference(metric, rows, baseline[baseline["sample"] == key["sample"]], seed)
             for key, rows in cells(decisions)
         ]
     )

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from modaudit.errors import InputError
 
@@ -44,8 +44,18 @@ class Model(BaseModel):
     device: str | None = Field(None, pattern=r"^(cpu|mps|cuda(:\d+)?)$")
     thinking: bool | None = None
     """Switches reasoning on or off, where the chat template can."""
+    thinking_budget: int | None = Field(None, ge=0)
+    """After this many tokens, `thinking_end` is written for the model if it has not written it."""
+    thinking_end: str | None = Field(None, min_length=1)
+    repetition_penalty: float | None = Field(None, gt=0)
     stand_in: bool = False
     price: Price | None = None
+
+    @model_validator(mode="after")
+    def _budget_has_an_end(self) -> "Model":
+        if (self.thinking_budget is None) != (self.thinking_end is None):
+            raise ValueError("give `thinking_budget` and `thinking_end`, such as </think>, together")
+        return self
 
     def pinned(self) -> "Model":
         """This model with its exact revision and its kind filled in. It loads no weights."""

@@ -37,6 +37,10 @@ def read_settings(path: Path, schema: type[Schema]) -> Schema:
         # A misspelt key also makes the right one missing, and the misspelling is the thing to report.
         first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
         raise InputError(f"{path}, line {_line(root, first)}: {_explained(first, schema)}") from None
+    except InputError:
+        raise
+    except ValueError as error:  # YAML reads 2026-13-45 as a date, and fails.
+        raise InputError(f"{path}: not valid YAML: {error}. Put the value in quotes.") from None
 
 
 def _check_depth(text: str, path: Path) -> None:

@@ -25,8 +25,10 @@ def metric_by_condition(
     for axes, (sample, rows) in zip(grid, table.groupby("sample", sort=False), strict=True):
         systems = rows.groupby("system", sort=False)
         for at, (system, own) in enumerate(systems):
-            places = [conditions.index(name) + dodge(at, len(systems)) for name in own.condition]
-            draw_estimates(axes, places, own[metric], label=system, linestyle="-", **looks[str(system)])
+            # The summary is no step on the way, so no line leads to it.
+            for _, run in own.groupby(own.condition == "summary"):
+                places = [conditions.index(name) + dodge(at, len(systems)) for name in run.condition]
+                draw_estimates(axes, places, run[metric], label=system, linestyle="-", **looks[str(system)])
         axes.set_xticks(range(len(conditions)), [name.replace("+", "\n+ ") for name in conditions])
         axes.set_xlim(-0.5, len(conditions) - 0.5)
         _finish(axes, str(sample), rows, references)

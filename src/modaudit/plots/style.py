@@ -65,7 +65,8 @@ def draw_estimates(
     values, lows, highs = zip(*((each.estimate, each.low, each.high) for each in estimates), strict=True)
     (axes.hlines if across else axes.vlines)(places, lows, highs, color=look.get("color"), lw=1.1, alpha=0.7)
     points = (values, places) if across else (places, values)
-    axes.plot(*points, **{"linestyle": "none", "marker": "o", "markersize": 5, "linewidth": 1.2} | look)
+    look = {"linestyle": "none", "marker": "o", "markersize": 5, "linewidth": 1.2} | look
+    axes.plot(*points, **look)
 
 
 def dodge(at: int, among: int, span: float = 0.5) -> float:

@@ -27,11 +27,24 @@ class PlainCausal(Runner):
         return [self._score(prompt) for prompt in prompts]
 
     def generate(self, prompts: Sequence[Prompt]) -> list[Answer]:
-        answers = []
-        for prompt in prompts:
-            row = self.network.generate(**self._inputs(prompt), max_new_tokens=prompt.request.max_tokens)[0]
-            answers.append(self.reply(row[len(prompt.tokens) :].tolist(), prompt.request))
-        return answers
+        return [self.reply(self._reply_tokens(prompt), prompt.request) for prompt in prompts]
+
+    def _reply_tokens(self, prompt: Prompt) -> Tokens:
+        model, limit = self.loaded.model, prompt.request.max_tokens
+        if model.thinking_end is None or model.thinking_budget is None:
+            return self._continued(prompt, (), limit)
+        thought = self._continued(prompt, (), min(model.thinking_budget, limit))
+        if set(thought) & set(self.network.generation_config.eos_token_id):
+            return thought
+        if model.thinking_end not in self.encoder.tokenizer.decode(thought):
+            thought += tuple(self.encoder.tokenize(model.thinking_end))
+        return self._continued(prompt, thought, limit)
+
+    def _continued(self, prompt: Prompt, start: Tokens, limit: int) -> Tokens:
+        if len(start) >= limit:
+            return start
+        row = self.network.generate(**self._inputs(prompt, start), max_new_tokens=limit - len(start))[0]
+        return tuple(row[len(prompt.tokens) :].tolist())
 
     def _score(self, prompt: Prompt) -> tuple[float, ...]:
         tree = self.tree(prompt.request)

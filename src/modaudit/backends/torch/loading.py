@@ -34,14 +34,18 @@ class Loaded:
 
 def load(model: Model) -> Loaded:
     transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()  # The one warning that matters is checked below.
     source = {} if Path(model.name).is_dir() else {"revision": model.revision}
     device = _device(model)
     try:
         auto_class = getattr(transformers, _AUTO_CLASSES[str(model.kind)])
-        network = auto_class.from_pretrained(model.name, dtype=getattr(torch, model.dtype), **source)
+        network, report = auto_class.from_pretrained(
+            model.name, dtype=getattr(torch, model.dtype), output_loading_info=True, **source
+        )
+        if missing := sorted(report["missing_keys"]):
+            raise ValueError(f"its files lack the weights {missing[0]}, which would be random.")
         if model.kind == "vision":
-            options = {} if model.split_images is None else {"do_image_splitting": model.split_images}
-            processor = transformers.AutoProcessor.from_pretrained(model.name, **source, **options)
+            processor = _processor(model, source)
             tokenizer = processor.tokenizer
         else:
             processor, tokenizer = None, transformers.AutoTokenizer.from_pretrained(model.name, **source)
@@ -49,12 +53,22 @@ def load(model: Model) -> Loaded:
         cause = str(error).strip().splitlines()[0]
         raise InputError(f"{model.name} could not be loaded as a {model.kind} model: {cause}") from error
     network = network.to(device).eval().requires_grad_(False)
-    _decode_greedily(network, tokenizer)
+    _decode_greedily(model, network, tokenizer)
     if device == "cpu" and model.dtype == "float32":
         _use_onednn(network)
         _keep_freed_memory()
     encoder = PromptEncoder(model, tokenizer, processor)
     return Loaded(model, network, encoder, processor, _context(model, network, tokenizer))
+
+
+def _processor(model: Model, source: dict[str, Any]) -> Any:
+    from transformers.models import idefics3
+    from transformers.models.idefics3.image_processing_pil_idefics3 import Idefics3ImageProcessorPil
+
+    # Transformers 5.17 takes this class to need torchvision, because one of its docstrings names it.
+    idefics3.Idefics3ImageProcessorPil = Idefics3ImageProcessorPil
+    options = {} if model.split_images is None else {"do_image_splitting": model.split_images}
+    return transformers.AutoProcessor.from_pretrained(model.name, **source, **options)
 
 
 def _device(model: Model) -> str:
@@ -72,7 +86,7 @@ def _context(model: Model, network: Any, tokenizer: Any) -> int:
     return int(min(limit for limit in limits if limit))
 
 
-def _decode_greedily(network: Any, tokenizer: Any) -> None:
+def _decode_greedily(model: Model, network: Any, tokenizer: Any) -> None:
     """Drop the sampling settings and penalties that a model ships with, and keep its special tokens."""
     shipped = getattr(network, "generation_config", None)
     if shipped is None:
@@ -81,6 +95,7 @@ def _decode_greedily(network: Any, tokenizer: Any) -> None:
     endings = sorted({*listed, tokenizer.eos_token_id} - {None})
     network.generation_config = transformers.GenerationConfig(
         do_sample=False,
+        repetition_penalty=model.repetition_penalty,
         eos_token_id=endings,
         pad_token_id=endings[0] if tokenizer.pad_token_id is None else tokenizer.pad_token_id,
         decoder_start_token_id=shipped.decoder_start_token_id,

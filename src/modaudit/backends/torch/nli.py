@@ -28,7 +28,7 @@ class Entailment(Runner):
     def encode(self, request: Request) -> Tokens:
         """The premise with its longest hypothesis, which is the pair that must fit."""
         pairs = self._tokenize([(request, choice) for choice in request.choices or ("",)])
-        return tuple(max(pairs["input_ids"], key=len))
+        return max(map(tuple, pairs["input_ids"]), key=len)
 
     def score(self, prompts: Sequence[Prompt]) -> list[tuple[float, ...]]:
         pairs = [(prompt.request, choice) for prompt in prompts for choice in prompt.request.choices]

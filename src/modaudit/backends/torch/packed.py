@@ -117,7 +117,9 @@ def can_pack(loaded: Loaded) -> bool:
     """
     config = loaded.network.config.get_text_config()
     if (
-        (loaded.processor and loaded.network.config.model_type not in PACKABLE_VISION)
+        loaded.model.repetition_penalty
+        or loaded.model.thinking_end
+        or (loaded.processor and loaded.network.config.model_type not in PACKABLE_VISION)
         or any(getattr(config, name, None) for name in _LENGTH_DEPENDENT)
         or set(getattr(config, "layer_types", None) or ()) - {"full_attention"}
         or (getattr(config, "rope_parameters", None) or {}).get("rope_type") in ("dynamic", "longrope")

@@ -63,7 +63,8 @@ class Runner(ABC):
         tokens = generated[: request.max_tokens]
         endings = self.network.generation_config.eos_token_id
         end = next((at for at, token in enumerate(tokens) if token in endings), None)
-        text = self.encoder.tokenizer.decode(tokens[:end], skip_special_tokens=True)
+        # Special tokens stay, since some models mark the end of their reasoning with one.
+        text = self.encoder.tokenizer.decode(tokens[:end])
         if end is None:
             return Answer("truncated", text, output_tokens=len(tokens))
         return Answer("ok", text, output_tokens=end + 1)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import torch
+
 from modaudit.backends.choices import Tokens
 from modaudit.backends.interface import Answer
 from modaudit.backends.prompts import Prompt
@@ -14,9 +16,9 @@ class EncoderDecoder(Runner):
         encoded = self.network.get_encoder()(**inputs)
         trees = [self.tree(prompt.request) for prompt in prompts]
         start = self.network.generation_config.decoder_start_token_id
-        logits = {}
+        logits: dict[Tokens, torch.Tensor] = {}
         # The pass for a deep fork also yields the logits of every fork on the way to it.
-        paths: list[Tokens] = sorted({path for tree in trees for path in tree.forks}, key=len, reverse=True)
+        paths = sorted({path for tree in trees for path in tree.forks}, key=len, reverse=True)
         for path in paths:
             if path not in logits:
                 steps = self.network(

@@ -1,0 +1,70 @@
+import math
+
+import pandas as pd
+import pytest
+
+from modaudit.analysis import levels
+from modaudit.analysis import performance as perf
+
+
+def decisions(flags, gold="1100", system="a", condition="full"):
+    """One post a character; ? is a post without a verdict."""
+    return pd.DataFrame(
+        {
+            "id": [str(number) for number in range(len(flags))],
+            "flagged": pd.array([None if flag == "?" else flag == "1" for flag in flags], "boolean"),
+            "gold": pd.array([None if label == "?" else label == "1" for label in gold], "boolean"),
+            "status": ["refused" if flag == "?" else "ok" for flag in flags],
+        }
+    ).assign(
+        sample="s", system=system, method="instructions", condition=condition, cluster=lambda rows: rows.id
+    )
+
+
+def test_a_post_without_a_verdict_is_counted_and_never_safe():
+    (row,) = perf.performance(decisions("1?10"), ["recall", "f1"], seed=0).itertuples()
+    assert (row.scored, row.unscored, row.recall.estimate) == (3, 1, 1)
+    assert row.f1.estimate == pytest.approx(2 / 3)
+    assert row.flag_everything_f1.estimate == pytest.approx(1 / 2)
+
+
+def test_systems_are_compared_on_the_posts_that_both_scored():
+    result = perf.difference("accuracy", decisions("?100"), decisions("010?"), seed=0)
+    assert (result["shared_posts"], result["difference"].estimate) == (2, 0)
+
+
+def test_without_gold_labels_there_is_still_a_flag_rate():
+    table = perf.performance(decisions("1000", gold="????"), ["f1", "mcc", "flag_rate"], seed=0)
+    assert math.isnan(table.f1[0].estimate)
+    assert table.flag_rate[0].estimate == 0.25
+    assert "cannot be judged" in next(levels.chance_findings(table))
+
+
+@pytest.mark.parametrize(
+    ("flags", "warning"),
+    [
+        ("1111", "flags all"),
+        ("1" * 19 + "0", "flags nearly all"),
+        ("00", "flags none"),
+        ("01", ""),
+        ("?", "no verdicts"),
+    ],
+)
+def test_a_system_with_one_answer_is_called_out(flags, warning):
+    assert perf.one_answer_warning(decisions(flags, gold="?" * len(flags))) == warning
+
+
+def test_findings_follow_the_results():
+    gold = "10" * 20
+    rows = pd.concat(
+        [decisions("1" * 39 + "0", gold, condition="labels"), decisions(gold, gold)], ignore_index=True
+    )
+    assert set(levels.richest(rows).condition) == {"full"}
+    (finding,) = levels.difference_finding(levels.full_against_labels(rows, ["f1", "flag_rate"], 0), "Here")
+    assert (
+        "F1 is higher in 1 of 1 cases and lower in 0; the flag rate is higher in 0 of 1 cases and lower in 1"
+        in finding
+    )
+    assert "above 0 for 1 of 2 systems" in next(
+        levels.chance_findings(perf.performance(rows, ["f1", "mcc"], 0))
+    )
