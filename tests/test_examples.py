@@ -110,9 +110,9 @@ def test_what_the_encoder_cannot_see_is_still_judged_and_still_shown(plane):
 
 def test_the_authors_choices_are_kept_and_need_no_encoder(monkeypatch):
     monkeypatch.setattr(pool, "embed", None)
-    marks = {"S6/30": "random|prototypical", "S8/80": "random", "S0/192": "prototypical"}
+    marks = {"S6/30": "Random | prototypical", "S8/80": "random", "S0/192": "prototypical"}
     members = [replace(post, extra={"selection": marks.get(post.id, "")}) for post in POOL]
-    listed = replace(POST, extra={"neighbours": "deleted|S8/101|S8/80|S6/0"})
+    listed = replace(POST, extra={"neighbours": "deleted| S8/101|S8/80|S6/0"})
     chosen = {name: ids(method(name, [listed], members).chosen(listed)) for name in pool.SELECTIONS}
     assert chosen == {
         "random": ["S6/30", "S8/80"],

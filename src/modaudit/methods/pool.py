@@ -57,7 +57,7 @@ class Pool:
         usable = [post for post in setting.pool if post not in self.leaks and _can_show(post, setting.model)]
         self.labels = {post: _label(post, setting.policy) for post in usable}
         self._preselected = {
-            name: [post for post in usable if name in post.extra.get("selection", "").split("|")]
+            name: [post for post in usable if name in map(str.lower, _listed(post, "selection"))]
             for name in SELECTIONS
         }
         self._fixed = cache(self._choose_fixed)
@@ -107,7 +107,7 @@ class Pool:
             chosen = self.nearest(self._vector(post), counts)
             return list(dict.fromkeys([*chosen, *self._unseen_fillers(chosen, counts)]))
         chosen, room = [], defaultdict(int, counts)
-        for name in dict.fromkeys(post.extra["neighbours"].split("|")):
+        for name in _listed(post, "neighbours"):
             if (example := self._by_id.get(name)) and room[self.labels[example]]:
                 room[self.labels[example]] -= 1
                 chosen.append(example)
@@ -147,6 +147,10 @@ def leaks(pool: Sequence[Post], judged: Sequence[Post]) -> set[Post]:
         return any(filecmp.cmp(image, other, shallow=False) for other in alike)
 
     return {post for post in pool if taken & _marks(post) or any(map(is_taken, post.images))}
+
+
+def _listed(post: Post, column: str) -> list[str]:
+    return list(dict.fromkeys(item.strip() for item in post.extra.get(column, "").split("|")))
 
 
 def _marks(post: Post) -> set[tuple[str, str]]:
