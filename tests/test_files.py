@@ -79,6 +79,6 @@ def test_written_text_cannot_become_a_formula(tmp_path):
 
 
 def test_flags_in_their_usual_spellings():
-    assert all(parse_flag(word) is True for word in ["1", "1.0", " TRUE ", "Unsafe", "hateful"])
+    assert all(parse_flag(word) is True for word in ["1", "1.0", " TRUE ", "Unsafe.", "hateful"])
     assert all(parse_flag(word) is False for word in ["0", "safe", "non-hateful", "Not Toxic", "nontoxic"])
     assert all(parse_flag(word) is None for word in ["", "maybe", "2", "10", "not safe", "not"])

@@ -62,6 +62,7 @@ def test_a_policy_without_labels_gets_one_violation():
     "markdown",
     [
         "## Categories\n### Spam\nAds.\n### Safe\nFine.",
+        "##\xa0Categories\n###\xa0Spam\n-\xa0Ads.\n### Safe\nFine.",
         "## Labels\n- S1: Spam - Ads.\n- S0: Safe: Fine.",
         "## **S1**: Spam\n  - Ads.\n## S0 - Safe\nFine.",
     ],

@@ -31,9 +31,9 @@ datasets:
 runs:
   - method: instructions
     models: [smollm2-135m, flan-t5]
-    posts: 60
-    development_posts: 16
+    posts: 40
+    development_posts: 12
   - method: summary
     models: [bart-mnli, flan-t5, smollm2-135m]
-    posts: 200
-    development_posts: 40
+    posts: 150
+    development_posts: 32

@@ -96,7 +96,7 @@ def failure_findings(table: pd.DataFrame) -> Iterator[str]:
     if len(stuck):
         yield (
             f"In {len(stuck)} of {len(table)} rows a system gives one verdict to at least 95% of posts "
-            f"({', '.join(stuck.system.unique())}). Its F1 there reflects the share of unsafe posts, not skill."
+            f"({', '.join(stuck.system.unique())}). Its F1 there is no sign of skill."
         )
     if unscored := table.unscored.sum():
         yield (

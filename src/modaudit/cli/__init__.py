@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when called, so that --help is quick."""
 
+import io
 import logging
 import sys
 
@@ -24,6 +25,8 @@ for command in (run, moderate, score, agree):
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Users' names may not fit the terminal's encoding.
     try:
         app()
     except InputError as error:

@@ -124,6 +124,7 @@ def _nested_texts(section: _Section) -> Iterator[tuple[str, str]]:
 
 def _outline(markdown: str) -> _Section:
     stack = [_Section("", 0, 1)]
+    markdown = markdown.replace("\xa0", " ")  # Pasted text has these, and after # or - they undo the markup.
     tokens = MarkdownIt("commonmark", {"html": False}).enable("table").parse(markdown)
     for before, token in zip([Token("", "", 0), *tokens], tokens, strict=False):
         if before.type == "heading_open":
