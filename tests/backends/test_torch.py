@@ -55,7 +55,8 @@ def smollm():
 
 class TestCausal:
     @pytest.fixture(scope="class")
-    def plain(self):
+    @classmethod
+    def plain(cls):
         network = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM, dtype=torch.float32)
         return transformers.AutoTokenizer.from_pretrained(SMOLLM), network.requires_grad_(False)
 
@@ -127,12 +128,11 @@ def test_reasoning_is_ended_when_its_budget_is_spent(smollm):
     assert rest
 
 
-def test_a_repetition_penalty_reaches_the_model(smollm):
-    request = ask("Repeat exactly: red red red red red", max_tokens=12)
+def test_a_repetition_penalty_keeps_the_model_off_the_prompts_words(smollm):
+    request = ask("What is the capital of France?", max_tokens=8)
     penalised = open_backend(Model(name=SMOLLM, repetition_penalty=5))
-    assert answers(penalised, [request])[0].text.count(" red") < answers(smollm, [request])[0].text.count(
-        " red"
-    )
+    assert "capital of France" in answers(smollm, [request])[0].text
+    assert "capital of France" not in answers(penalised, [request])[0].text
 
 
 @pytest.mark.parametrize(
@@ -165,7 +165,8 @@ def test_other_architectures_are_packed_or_fall_back(tmp_path, family, options, 
 
 class TestEncoderDecoder:
     @pytest.fixture(scope="class")
-    def flan(self):
+    @classmethod
+    def flan(cls):
         return open_backend(Model(name=FLAN))
 
     def test_scores_match_plain_transformers(self, flan):
