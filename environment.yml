@@ -17,6 +17,7 @@ dependencies:
   - nbconvert-core=7.17.2
   - nbformat=5.11.1
   - numpy=2.4.6
+  - openai=2.29.0
   - pandas=3.0.6
   - papermill=2.7.0
   - pillow=12.3.0

@@ -7,6 +7,10 @@ __all__ = ["Answer", "Backend", "Cuttable", "Message", "Model", "Part", "Request
 
 
 def open_backend(model: Model) -> Backend:
+    if model.backend == "openai":
+        from modaudit.backends.hosted import HostedBackend
+
+        return HostedBackend(model)
     from modaudit.backends.torch import TorchBackend
 
     return TorchBackend(model.pinned())

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +14,11 @@ from modaudit.errors import InputError
 Kind = Literal["causal", "vision", "seq2seq", "nli"]
 
 # Every other setting counts towards a store key, so a new one cannot be forgotten.
-_NO_EFFECT_ON_ANSWERS = {"device", "stand_in", "price"}
+_NO_EFFECT_ON_ANSWERS = {"device", "stand_in", "price", "key_variable"}
+_ONLY_FOR = {
+    "torch": {"dtype", "context", "split_images", "device", "thinking", "thinking_end", "repetition_penalty"},
+    "openai": {"base_url", "key_variable", "temperature"},
+}
 
 
 class Price(BaseModel):
@@ -37,7 +42,7 @@ class Model(BaseModel):
     name: str = Field(min_length=1)
     revision: str | None = None
     kind: Kind | None = None
-    backend: Literal["torch"] = "torch"
+    backend: Literal["torch", "openai"] = "torch"
     dtype: Literal["float32", "bfloat16", "float16"] = "float32"
     context: int | None = Field(None, ge=16)
     split_images: bool | None = None
@@ -48,17 +53,30 @@ class Model(BaseModel):
     """After this many tokens, `thinking_end` is written for the model if it has not written it."""
     thinking_end: str | None = Field(None, min_length=1)
     repetition_penalty: float | None = Field(None, gt=0)
+    base_url: str | None = None
+    key_variable: str | None = None
+    temperature: float | None = Field(None, ge=0)
     stand_in: bool = False
     price: Price | None = None
 
     @model_validator(mode="after")
-    def _budget_has_an_end(self) -> "Model":
+    def _settings_agree(self) -> "Model":
+        for backend, names in _ONLY_FOR.items():
+            for name in sorted(names & self.model_fields_set) if backend != self.backend else ():
+                raise ValueError(f"`{name}` does not apply to the back end {self.backend}: remove it")
+        # These two go into the manifest, so neither may hold a secret, and the messages do not quote them.
+        if self.base_url and not re.fullmatch(r"https?://[^@?#\s]+", self.base_url):
+            raise ValueError("`base_url` must be a plain http(s) address, without a key or password in it")
+        if self.key_variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.key_variable):
+            raise ValueError("`key_variable` must be the name of an environment variable, not the key")
         if (self.thinking_budget is None) != (self.thinking_end is None):
             raise ValueError("give `thinking_budget` and `thinking_end`, such as </think>, together")
         return self
 
     def pinned(self) -> "Model":
         """This model with its exact revision and its kind filled in. It loads no weights."""
+        if self.backend == "openai":  # Only its provider knows more.
+            return self.model_copy(update={"kind": self.kind or "vision"})
         if self.kind and _is_commit(self.revision):
             return self
         revision, config = _look_up(self.name, self.revision)
