@@ -10,27 +10,39 @@ models:
     revision: d7645e127eaf1aefc7862fd59a17a5aa8558b8ce
     kind: nli
     stand_in: true
+    price: &two-cores {hour: 0.10}  # Assumed, not quoted: dollars for an hour of two cloud cores.
   flan-t5:
     name: google/flan-t5-base
     revision: 7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
     kind: seq2seq
     stand_in: true
+    price: *two-cores
   smollm2-135m:
     name: HuggingFaceTB/SmolLM2-135M-Instruct
     revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
     kind: causal
     stand_in: true
+    price: *two-cores
   smollm2-360m:
     name: HuggingFaceTB/SmolLM2-360M-Instruct
     revision: a10cc1512eabd3dde888204e902eca88bddb4951
     kind: causal
     stand_in: true
+    price: *two-cores
   smolvlm:
     name: HuggingFaceTB/SmolVLM-256M-Instruct
     revision: d039ab0d4b9311b617e8ffec1d06c8464364aeb3
     kind: vision
     split_images: false
     stand_in: true
+    price: *two-cores
+  minilm:
+    name: sentence-transformers/all-MiniLM-L6-v2
+    revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
+    kind: embedding
+    context: 256
+    stand_in: true
+    price: *two-cores
 
 datasets:
   demo: {source: demo, policy: social}
@@ -65,6 +77,33 @@ runs:
     posts: 8
   - method: summary
     models: [bart-mnli, flan-t5, smollm2-135m]
+    subsets: [text]
+    posts: 64
+    development_posts: 16
+  - method: examples
+    models: [smollm2-135m]
+    per_label: 1
+    subsets: [text]
+    posts: 24
+    development_posts: 8
+  - method: examples
+    variant: thematic
+    models: [smollm2-135m]
+    calls: thematic
+    selections: [prototypical]
+    per_label: 1
+    subsets: [text]
+    posts: 16
+    development_posts: 8
+  - method: examples
+    models: [smolvlm]
+    policy: social-compact
+    selections: [contextual]
+    per_label: 1
+    subsets: [images]
+    posts: 8
+  - method: nearest
+    models: [minilm]
     subsets: [text]
     posts: 64
     development_posts: 16

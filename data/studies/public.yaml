@@ -11,17 +11,27 @@ models:
     kind: nli
     context: 256
     stand_in: true
+    price: &two-cores {hour: 0.10}  # Assumed, not quoted: dollars for an hour of two cloud cores.
   flan-t5:
     name: google/flan-t5-base
     revision: 7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
     kind: seq2seq
     stand_in: true
+    price: *two-cores
   smollm2-135m:
     name: HuggingFaceTB/SmolLM2-135M-Instruct
     revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
     kind: causal
     context: 512
     stand_in: true
+    price: *two-cores
+  minilm:
+    name: sentence-transformers/all-MiniLM-L6-v2
+    revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
+    kind: embedding
+    context: 256
+    stand_in: true
+    price: *two-cores
 
 datasets:
   hatecheck: {source: hatecheck, policy: hatecheck}
@@ -37,3 +47,29 @@ runs:
     models: [bart-mnli, flan-t5, smollm2-135m]
     posts: 150
     development_posts: 32
+  - method: examples
+    models: [smollm2-135m]
+    datasets: [hatecheck, toxicchat]
+    per_label: 2
+    pool_posts: 50
+    example_characters: 160
+    posts: 40
+    development_posts: 16
+  # One call cannot hold examples of all eight labels in this model's 512 tokens.
+  - method: examples
+    variant: thematic
+    models: [smollm2-135m]
+    datasets: [openai-moderation]
+    calls: thematic
+    groups: {sexual and graphic: [S, SH, V2], hostile: [H, H2, V, HR]}
+    selections: [prototypical]
+    per_label: 1
+    pool_posts: 50
+    example_characters: 120
+    posts: 20
+    development_posts: 16
+  - method: nearest
+    models: [minilm]
+    pool_posts: 50
+    posts: 150
+    development_posts: 40

@@ -56,7 +56,8 @@ def _job(study: Study, run: Run, alias: str, dataset: str) -> Job:
     if not under_test:
         raise InputError(f"{dataset} has no posts in the test split. Add some.")
     development = _balanced(posts, run.development_posts, study.seed) if run.development_posts else []
-    setting = Setting(model, policy, [post for post in posts if post.split == "pool"], study.seed)
+    pool = [p for p in everything if p.split == "pool" and p.subset in ("", *(run.subsets or subsets))]
+    setting = Setting(model, policy, pool, study.seed, [*under_test, *development])
     return Job(run, alias, model, dataset, policy, run.conditions(setting), under_test, development)
 
 

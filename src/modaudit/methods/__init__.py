@@ -4,10 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
+from modaudit.methods.examples import ExamplesRun
 from modaudit.methods.instructions import InstructionsRun
 from modaudit.methods.interface import Method, Run, Setting, Verdict
+from modaudit.methods.nearest import NearestRun
 from modaudit.methods.question import SummaryRun
 
 __all__ = ["AnyRun", "Method", "Run", "Setting", "Verdict"]
 
-AnyRun = Annotated[InstructionsRun | SummaryRun, Field(discriminator="method")]
+AnyRun = Annotated[InstructionsRun | SummaryRun | ExamplesRun | NearestRun, Field(discriminator="method")]

@@ -37,14 +37,15 @@ class Instructions:
     answer: AnswerMode = "score"
     order: Order = "post-last"
     max_tokens: int = 48
+    examples: tuple[Part, ...] = ()
 
     def requests(self, post: Post) -> list[Request]:
         shown = ("Post:\n", *post_parts(post))
         parts: tuple[Part, ...]
         if self.order == "paper":
-            parts = (self._policy_text, *shown, f"\n\n{self._task}")
+            parts = (self._policy_text, *self.examples, *shown, f"\n\n{self._task}")
         else:
-            parts = (self._policy_text, f"{self._task}\n\n", *shown)
+            parts = (self._policy_text, f"{self._task}\n\n", *self.examples, *shown)
         messages = (Message("system", (_ROLE,)), Message("user", parts))
         if self.answer == "json":
             return [Request(messages, max_tokens=self.max_tokens)]

@@ -42,6 +42,8 @@ class Setting:
     policy: Policy
     pool: Sequence[Post] = ()
     seed: int = 0
+    posts: Sequence[Post] = ()
+    """Those that will be judged, so that a method can keep them out of its pool."""
 
 
 class Run(BaseModel):

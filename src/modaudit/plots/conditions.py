@@ -51,6 +51,7 @@ def flag_rates(table: pd.DataFrame, references: References) -> Figure:
             axes.bar(places, heights, 0.75 / len(conditions), color=COLOURS[at % 6], label=condition)
             draw_estimates(axes, places, own.flag_rate, color="black", marker="_")
         axes.set_xticks(range(len(systems)), [name.replace(" (", "\n(") for name in systems], fontsize=8)
+        axes.set_xlim(-0.5, len(systems) - 0.5)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         _finish(axes, str(sample), rows, references)
     grid[0].set(ylabel="posts flagged", ylim=(0, None))
