@@ -1,0 +1,49 @@
+"""`modaudit curate`."""
+
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from modaudit.cli.results import Seed
+from modaudit.errors import InputError
+
+
+def curate(
+    posts: Annotated[Path, typer.Argument(help="A table with the columns id, text and platform_label.")],
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    size: Annotated[int, typer.Option(min=1, help="The most posts in a subset.")] = 1000,
+    encoder: Annotated[
+        str | None, typer.Option(help="A Hugging Face model's name or folder.", show_default="MiniLM")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(help="A label, such as spam, to keep out of the moderated subset.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Draw a benchmark's four subsets: random, moderated, near-moderated and safe."""
+    from modaudit.backends import Model
+    from modaudit.curation import subsets
+    from modaudit.embeddings import DEFAULT_ENCODER, as_encoder, embed
+    from modaudit.files.writing import check_writable
+    from modaudit.posts import read_posts
+    from modaudit.posts.moderationbench.files import SUBSETS
+    from modaudit.posts.writing import write_posts
+
+    if out.resolve() == posts.resolve():
+        raise InputError(f"{out} is also the input, and would be lost. Give --out another name.")
+    check_writable(out)
+    candidates = [post for post in read_posts(posts) if post.split == "test" and (post.text or post.images)]
+    if not any(map(subsets.platform_labels, candidates)):
+        raise InputError(
+            f"{posts}: no post has both content and a platform_label. Add the platform's labels."
+        )
+    model = as_encoder(Model(name=encoder)) if encoder else DEFAULT_ENCODER
+    chosen = subsets.curate(candidates, size, seed, partial(embed, model=model), ignore or ())
+    write_posts(chosen, out)
+    counts = Counter(post.subset for post in chosen)
+    drawn = ", ".join(f"{counts[name]:,} {name}" for name in SUBSETS)
+    remark = "" if counts["safe"] else " Safe posts need a value in the column account_group."
+    typer.echo(f"{out}: {drawn}, of {len(candidates):,} test posts with content.{remark}", err=True)
