@@ -100,7 +100,7 @@ def test_threshold_rules():
     scores = pd.DataFrame({"weapon": [0.5, 0.25, 1, 1, None], "anger": [0.75, 1, 1, 0.5, 1]})
     ruled = apply_rules(rules, scores)
     assert list(ruled.label) == ["S9", "S8", "S9", ""]
-    assert list(ruled.margin) == [0, 0.125, 0.25, -0.25]
+    assert list(ruled.reach) == pytest.approx([1, 8 / 7, 4 / 3, 2 / 3])
 
 
 def test_a_third_rating_counts_only_where_the_first_two_differ():
@@ -171,6 +171,15 @@ def test_rules_need_numbers(tmp_path, change, message):
     study = own_study(tmp_path, **change)
     with pytest.raises(InputError, match=message):
         materials.scores(study, "own", decide(study))
+
+
+def test_a_rule_can_take_a_systems_fitted_threshold():
+    study = load_study("demo")
+    decisions = pd.DataFrame({"system": ["bart-mnli", "flan-t5"], "threshold": [0.25, 0.75]})
+    decisions = decisions.assign(dataset="demo", method="summary")
+    assert materials.rules(study, "demo", decisions)[0].at_least == {"bart-mnli": 0.25, "flan-t5": 0.75}
+    with pytest.raises(InputError, match="'flan-t5' has no `summary` run"):
+        materials.rules(study, "demo", decisions[:1])
 
 
 def test_written_posts_read_back(tmp_path):

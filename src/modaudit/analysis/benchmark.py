@@ -16,7 +16,7 @@ from modaudit.policy import Policy
 from modaudit.posts import Post, posts_frame
 from modaudit.stats import agreement_interval, proportion_interval
 
-NEAR_MISS = 0.1
+NEAR_MISS = 0.9
 _METRICS = ("precision", "recall", "f1")
 
 
@@ -31,7 +31,7 @@ def policy_sizes(policies: Mapping[str, Policy]) -> pd.DataFrame:
 
 
 def label_distribution(platforms: Mapping[str, Platform], seed: int) -> pd.DataFrame:
-    """Each label's share of all the labels given, the commonest first. A post can have several."""
+    """Each label's share of all the labels given, the commonest first. A sole label has no distribution."""
     table = []
     for name, platform in platforms.items():
         frame = posts_frame(platform.posts)
@@ -41,6 +41,8 @@ def label_distribution(platforms: Mapping[str, Platform], seed: int) -> pd.DataF
         ):
             given = frame.assign(label=labels).explode("label").dropna(subset="label")
             counts = given.label.value_counts()
+            if len(counts) < 2:
+                continue
             for label, so_far in counts.cumsum().items():
                 share = proportion_interval(given.label == label, clusters=given.cluster, seed=seed)
                 row = {"dataset": name, "labelled_by": source, "label": label, "posts": counts[label]}
@@ -133,7 +135,7 @@ def rule_performance(decisions: Mapping[str, pd.DataFrame], seed: int) -> pd.Dat
             {"dataset": name, "scored": len(rows)}
             | {metric: measure(metric, rows, seed) for metric in (*_METRICS, "flag_rate")}
             | {"flag_everything_f1": measure("f1", rows.assign(flagged=True), seed)}
-            | {"missed": len(missed), "near_misses": int((missed.margin >= -NEAR_MISS).sum())}
+            | {"missed": len(missed), "near_misses": int((missed.reach >= NEAR_MISS).sum())}
         )
     return pd.DataFrame(table)
 
@@ -179,7 +181,9 @@ def rate_findings(rates: pd.DataFrame) -> Iterator[str]:
         unsafe = [f"{row.unsafe:.0%} of {row.subset}" for row in rows.itertuples() if row.unsafe.n]
         flagged = [f"{row.flagged:.0%} of {row.subset}" for row in rows.itertuples()]
         if unsafe:
-            yield f"In {name}, the gold labels call unsafe {', '.join(unsafe)} posts."
+            is_stand_in = platform != "platform" and "moderated" in set(rows.subset)
+            caveat = f", where a {platform} plays the platform" * is_stand_in
+            yield f"In {name}{caveat}, the gold labels call unsafe {', '.join(unsafe)} posts."
         else:
             yield f"{name} has no gold labels. The {platform} flags {', '.join(flagged)} posts."
 
@@ -199,8 +203,8 @@ def rule_findings(table: pd.DataFrame) -> Iterator[str]:
         if row.f1.n:
             yield (
                 f"On {row.dataset}, the threshold rules have an F1 of {row.f1}, where flagging everything "
-                f"gives {row.flag_everything_f1.estimate:.2f}. Of the {row.missed} unsafe posts that they "
-                f"miss, {row.near_misses} are within {NEAR_MISS} of a rule's thresholds."
+                f"gives {row.flag_everything_f1.estimate:.2f}. They miss {row.missed} unsafe posts, "
+                f"{row.near_misses} of them with scores of at least {NEAR_MISS:.0%} of a rule's thresholds."
             )
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from modaudit.curation.annotation import read_ratings
 from modaudit.curation.subsets import curate
-from modaudit.curation.thresholds import score_names
+from modaudit.curation.thresholds import ThresholdRule, score_names
 from modaudit.decisions import baseline_decisions
 from modaudit.embeddings import DEFAULT_ENCODER, embed
 from modaudit.errors import InputError
@@ -68,7 +68,11 @@ def panel(study: Study, dataset: str, decisions: pd.DataFrame) -> Panel | None:
     """The annotators' ratings. Where there are none, the models that share the most posts stand in."""
     entry = study.datasets[dataset]
     if entry.benchmark.ratings:
-        return Panel("annotators", read_ratings(study.folder / entry.benchmark.ratings))
+        path = study.folder / entry.benchmark.ratings
+        ratings = read_ratings(path)
+        if not any(post.id in ratings.index for post in study.posts(dataset)):
+            raise InputError(f"{path}: none of its ids is that of a post of {dataset}. Use the posts' ids.")
+        return Panel("annotators", ratings)
     if entry.source == "hatecheck":
         return Panel("annotators", hatecheck_ratings())
     verdicts = decisions[(decisions.dataset == dataset) & (decisions.status == "ok")]
@@ -82,10 +86,29 @@ def panel(study: Study, dataset: str, decisions: pd.DataFrame) -> Panel | None:
     return Panel("models", shared) if len(shared) else None
 
 
+def rules(study: Study, dataset: str, decisions: pd.DataFrame) -> list[ThresholdRule]:
+    """The data set's rules, with a number for every threshold."""
+    fitted = _summaries(decisions, dataset).groupby("system").threshold.max().dropna()
+
+    def number(name: str, threshold: float | str) -> float:
+        if threshold == "development" and name not in fitted:
+            raise InputError(
+                f"{name!r} has no `summary` run on {dataset}. Add one, or give the rule a number."
+            )
+        return float(fitted[name] if threshold == "development" else threshold)
+
+    return [
+        ThresholdRule(
+            label=rule.label, at_least={name: number(name, at) for name, at in rule.at_least.items()}
+        )
+        for rule in study.datasets[dataset].benchmark.rules
+    ]
+
+
 def scores(study: Study, dataset: str, decisions: pd.DataFrame) -> pd.DataFrame:
     """Posts by the scores that the rules name: each a column of the posts, or a system's `summary` score."""
     posts = _under_test(study, dataset)
-    summaries = decisions[(decisions.dataset == dataset) & (decisions.method == "summary")]
+    summaries = _summaries(decisions, dataset)
     columns = {}
     for name in score_names(study.datasets[dataset].benchmark.rules):
         if name in set(summaries.system):
@@ -99,6 +122,10 @@ def scores(study: Study, dataset: str, decisions: pd.DataFrame) -> pd.DataFrame:
                 f"with a `summary` run. Add it, or choose among: {known or 'none'}."
             )
     return pd.DataFrame(columns)
+
+
+def _summaries(decisions: pd.DataFrame, dataset: str) -> pd.DataFrame:
+    return decisions[(decisions.dataset == dataset) & (decisions.method == "summary")]
 
 
 def _under_test(study: Study, dataset: str) -> list[Post]:

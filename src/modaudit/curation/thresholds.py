@@ -1,6 +1,7 @@
 """A platform's automatic moderation in miniature: fixed thresholds on classifiers' scores (appendix B)."""
 
 from collections.abc import Sequence
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ class ThresholdRule(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     label: str = Field(min_length=1)
-    at_least: dict[str, FiniteFloat] = Field(min_length=1)
+    at_least: dict[str, Annotated[FiniteFloat, Field(gt=0)] | Literal["development"]] = Field(min_length=1)
+    """`development` stands for the threshold that a system's run fitted; `materials.rules` fills it in."""
 
 
 def score_names(rules: Sequence[ThresholdRule]) -> list[str]:
@@ -23,12 +25,12 @@ def score_names(rules: Sequence[ThresholdRule]) -> list[str]:
 def apply_rules(rules: Sequence[ThresholdRule], scores: pd.DataFrame) -> pd.DataFrame:
     """`scores` is posts by names. A post that lacks a score that the rules need is left out, not called safe.
 
-    The `label` is that of the first rule to fire, or empty. The `margin` says how far the scores are above
-    the thresholds of the rule that comes closest, so it is negative for a post that passes.
+    The `label` is that of the first rule to fire, or empty. `reach` is the weakest score over its threshold,
+    for the rule that comes closest, so it is below 1 for a post that passes.
     """
     known = scores[score_names(rules)].dropna()
-    margins = [(known[list(rule.at_least)] - pd.Series(rule.at_least)).min(axis="columns") for rule in rules]
-    labels = np.select([margin >= 0 for margin in margins], [rule.label for rule in rules], "")
+    reaches = [(known[list(rule.at_least)] / pd.Series(rule.at_least)).min(axis="columns") for rule in rules]
+    labels = np.select([reach >= 1 for reach in reaches], [rule.label for rule in rules], "")
     return pd.DataFrame(
-        {"label": labels, "flagged": labels != "", "margin": np.max(margins, axis=0)}, index=known.index
+        {"label": labels, "flagged": labels != "", "reach": np.max(reaches, axis=0)}, index=known.index
     )

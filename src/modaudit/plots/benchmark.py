@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from modaudit.plots.style import COLOURS, GREY, MARKERS, add_legend, dodge, draw_estimates, panels
 
 _LABELS_SHOWN = 16
+_DOUBLINGS = 4
 
 
 def subset_rates(table: pd.DataFrame) -> Figure:
@@ -59,14 +60,14 @@ def rule_margins(decisions: Mapping[str, pd.DataFrame]) -> Figure:
         colours = {"unsafe": COLOURS[1], "safe": COLOURS[5], "no gold label": GREY}
         shown = [kind for kind in colours if (kinds == kind).any()]
         if shown:
-            step = max(np.abs(rows.margin).max(), 1e-6) / 10  # So that 0 is an edge between bars.
-            edges = step * np.arange(
-                np.floor(rows.margin.min() / step), np.floor(rows.margin.max() / step) + 2
-            )
-            margins = [rows.margin[kinds == kind] for kind in shown]
-            axes.hist(margins, list(edges), color=[colours[kind] for kind in shown], label=shown)
+            doublings = np.log2(rows.reach.clip(2.0**-_DOUBLINGS, 2.0**_DOUBLINGS))
+            edges = list(np.linspace(-_DOUBLINGS, _DOUBLINGS, 4 * _DOUBLINGS + 1))
+            groups = [doublings[kinds == kind] for kind in shown]
+            axes.hist(groups, edges, color=[colours[kind] for kind in shown], label=shown)
         axes.axvline(0, color="black", ls="--", lw=1.1, label="flagged from here")
+        ticks = range(-_DOUBLINGS, _DOUBLINGS + 1)
+        axes.set_xticks(ticks, [f"1/{2**-tick}" if tick < 0 else str(2**tick) for tick in ticks])
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.set(xlabel="score less threshold, for the closest rule", ylabel="posts")
+        axes.set(xlabel="score over threshold, for the closest rule", ylabel="posts")
     add_legend(figure)
     return figure
