@@ -7,6 +7,7 @@ dependencies:
   - python=3.11
   - pip
   - faiss-cpu=1.10.0
+  - httpx=0.28.1
   - huggingface_hub=1.32.0
   - ipykernel=7.4.0
   - ipywidgets=8.1.9
@@ -39,3 +40,5 @@ dependencies:
   - pytest=9.1.1
   - ruff=0.16.9
   - scikit-learn=1.9.1
+  - pip:
+      - atproto==0.0.73

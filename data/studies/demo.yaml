@@ -45,7 +45,13 @@ models:
     price: *two-cores
 
 datasets:
-  demo: {source: demo, policy: social}
+  demo:
+    source: demo
+    policy: social
+    benchmark:
+      subset_size: 20
+      rules:
+        - {label: unsafe, at_least: {bart-mnli: development, flan-t5: development}}
 
 runs:
   - method: instructions

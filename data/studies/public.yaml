@@ -34,9 +34,14 @@ models:
     price: *two-cores
 
 datasets:
-  hatecheck: {source: hatecheck, policy: hatecheck}
-  openai-moderation: {source: openai-moderation, policy: openai-moderation}
-  toxicchat: {source: toxicchat, policy: toxicchat}
+  hatecheck:
+    source: hatecheck
+    policy: hatecheck
+    benchmark: &benchmark
+      rules:
+        - {label: unsafe, at_least: {bart-mnli: development, flan-t5: development}}
+  openai-moderation: {source: openai-moderation, policy: openai-moderation, benchmark: *benchmark}
+  toxicchat: {source: toxicchat, policy: toxicchat, benchmark: *benchmark}
 
 runs:
   - method: instructions

@@ -37,7 +37,8 @@ def pool_sizes(study: Study) -> pd.DataFrame:
         )
         if method.selection == "contextual":
             row["posts_without_neighbours"] = sum(not pool.has_neighbours(post) for post in job.posts)
-    return pd.DataFrame(rows.values()).astype({"posts_without_neighbours": "Int64"})
+    table = pd.DataFrame(rows.values())
+    return table.astype({"posts_without_neighbours": "Int64"}) if rows else table
 
 
 def examples_shown(study: Study) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 from modaudit.baseline import keyword_judgements, platform_judgements
 from modaudit.errors import InputError
 from modaudit.files.writing import replacing
+from modaudit.imported import ImportedFile, import_results
 from modaudit.moderation import OUTCOME_TYPES, Judgement, fit_threshold, judge, outcomes
 from modaudit.plan import Job, plan
 from modaudit.posts import Post, posts_frame
@@ -26,12 +27,20 @@ def decide(study: Study, methods: Sequence[str] = ()) -> pd.DataFrame:
     Stored answers are replayed; models run only for those that are missing.
     """
     jobs = plan(study, methods)
-    baselines = [
-        _baseline(study, name, [job for job in jobs if job.dataset == name]) for name in study.datasets
-    ]
+    others = []
+    for name in study.datasets:
+        files = [file for file in imported_files(study, name) if not methods or file.method in methods]
+        posts = [post for job in jobs if job.dataset == name for post in job.posts]
+        posts += [post for file in files for post in file.posts]
+        others += [*(_imported(study, name, file) for file in files), baseline_decisions(study, name, posts)]
     by_model = sorted(range(len(jobs)), key=lambda at: jobs[at].alias)  # So that each is loaded once.
     tables = {at: _decide_job(jobs[at]) for at in by_model}
-    return pd.concat([*(tables[at] for at in sorted(tables)), *baselines], ignore_index=True)
+    return pd.concat([*(tables[at] for at in sorted(tables)), *others], ignore_index=True)
+
+
+def imported_files(study: Study, dataset: str) -> list[ImportedFile]:
+    entries = study.datasets[dataset].results
+    return import_results(entries, study.folder, study.posts(dataset), study.policy(dataset))
 
 
 def write_decisions(decisions: pd.DataFrame, path: Path) -> None:
@@ -78,11 +87,15 @@ def _fitted(development: list[Judgement]) -> float:
     )
 
 
-def _baseline(study: Study, dataset: str, jobs: list[Job]) -> pd.DataFrame:
-    posts, policy = (
-        list({post.id: post for job in jobs for post in job.posts}.values()),
-        study.policy(dataset),
+def _imported(study: Study, dataset: str, file: ImportedFile) -> pd.DataFrame:
+    table = outcomes(file.judgements, study.policy(dataset)).assign(
+        system=file.system, model=file.model, method=file.method, condition=file.condition
     )
+    return _described(table.assign(threshold=table.score.where(table.score.isna(), 0.5)), dataset, file.posts)
+
+
+def baseline_decisions(study: Study, dataset: str, posts: Sequence[Post]) -> pd.DataFrame:
+    posts, policy = list({post.id: post for post in posts}.values()), study.policy(dataset)
     if any(post.platform_label is not None for post in posts):
         name, judgements = "platform", platform_judgements(posts, policy)
     else:

@@ -51,7 +51,11 @@ def _job(study: Study, run: Run, alias: str, dataset: str) -> Job:
     subsets = dict.fromkeys(post.subset for post in everything)
     for unknown in set(run.subsets or ()) - set(subsets):
         raise InputError(f"{dataset} has no subset {unknown!r}. Choose among {list(subsets)}.")
-    posts = [post for post in everything if post.subset in (run.subsets or subsets)]
+    posts = [
+        post
+        for post in everything
+        if post.subset in (run.subsets or subsets) or (post.split == "pool" and not post.subset)
+    ]
     under_test = sample((post for post in posts if post.split == "test"), run.posts, study.seed)
     if not under_test:
         raise InputError(f"{dataset} has no posts in the test split. Add some.")

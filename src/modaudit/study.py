@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from modaudit.backends import Model
+from modaudit.curation.settings import BenchmarkSettings
 from modaudit.errors import InputError
 from modaudit.files.settings import read_settings
+from modaudit.imported import Results
 from modaudit.methods import AnyRun, Run
 from modaudit.paths import shipped_names, shipped_or_own
 from modaudit.policy import Policy, load_policy
@@ -24,6 +26,8 @@ class Dataset(BaseModel):
     source: str
     policy: str
     keywords: str = "keywords"
+    benchmark: BenchmarkSettings = BenchmarkSettings()
+    results: list[Results] = []
 
 
 class Study(BaseModel):

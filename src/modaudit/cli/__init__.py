@@ -7,6 +7,8 @@ import sys
 import typer
 
 from modaudit.cli.agree import agree
+from modaudit.cli.bluesky import collect, hydrate
+from modaudit.cli.curate import curate
 from modaudit.cli.moderate import moderate
 from modaudit.cli.run import run
 from modaudit.cli.score import score
@@ -19,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run, moderate, score, agree):
+for command in (run, moderate, score, agree, curate, collect, hydrate):
     app.command()(command)
 
 

@@ -12,6 +12,7 @@ from markdown_it.token import Token
 from modaudit.errors import InputError
 from modaudit.files import read_text
 from modaudit.paths import shipped_names, shipped_or_own
+from modaudit.policy.moderationbench import moderationbench_markdown
 from modaudit.policy.rules import Label, Policy, PolicyPart, Rule
 
 _CODED = re.compile(
@@ -38,6 +39,8 @@ class _Section:
 
 def load_policy(name: str | Path, base: Path = Path()) -> Policy:
     """`name` is a shipped policy's name or a Markdown file."""
+    if name == "moderationbench":
+        return parse_policy(moderationbench_markdown(), "ModerationBench's policy")
     path = shipped_or_own(name, "policies", ".md", base)
     if not path.exists():
         shipped = ", ".join(shipped_names("policies", ".md"))

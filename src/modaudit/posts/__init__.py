@@ -4,7 +4,7 @@ from pathlib import Path
 
 from modaudit.errors import InputError
 from modaudit.paths import DATA
-from modaudit.posts import public
+from modaudit.posts import moderationbench, public
 from modaudit.posts.post import Post, Split, fingerprint, posts_frame, sample
 from modaudit.posts.reading import read_posts
 
@@ -13,6 +13,7 @@ __all__ = ["SOURCES", "Post", "Split", "fingerprint", "load_posts", "posts_frame
 SOURCES = {
     "demo": lambda: read_posts(DATA / "demo" / "posts.csv"),
     "hatecheck": public.hatecheck,
+    "moderationbench": lambda: moderationbench.load().posts,
     "openai-moderation": public.openai_moderation,
     "toxicchat": public.toxicchat,
     "toxicchat-all": public.toxicchat_all,

@@ -36,7 +36,9 @@ class PackedCausal(PlainCausal):
             if batch:
                 nodes += len(tokens) - shared_length(prompts[batch[-1]].tokens, tokens)
                 branches = nodes - shared_length(prompts[batch[0]].tokens, tokens)
-                if max(branches, (generated + limit) // _GENERATED_PER_PROMPT_TOKEN) > self.batch_tokens:
+                size = max(branches, (generated + limit) // _GENERATED_PER_PROMPT_TOKEN)
+                # Images cost far more than text, so a prompt that has any is run, and timed, by itself.
+                if size > self.batch_tokens or prompts[at].request.images or prompts[batch[0]].request.images:
                     yield batch
                     batch = []
             if not batch:
