@@ -1,0 +1,107 @@
+"""Decisions under one criterion at a time, against each reference's labels for it (DECO 5.1, 5.2 and E)."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from modaudit.analysis.levels import richest
+from modaudit.analysis.performance import cells, measure, one_answer_warning, scored
+from modaudit.criteria.references import PROJECTION, TRUSTED
+from modaudit.stats import ndi, score_interval
+from modaudit.study import Study
+
+SYSTEM = ["sample", "reference", "system"]
+_METRICS = ["accuracy", "recall", "false_positive_rate", "false_negative_rate", "mcc"]
+
+
+def aggregated(decisions: pd.DataFrame, audited: pd.DataFrame) -> pd.DataFrame:
+    """The audited models' decisions on the data set's own label: by `summary`, or else by `instructions`."""
+    own = decisions[decisions.model.isin(audited.model)]
+    has_summary = (own.method == "summary").groupby([own["sample"], own.model]).transform("any")
+    chosen = own[(own.method == "summary") | ((own.method == "instructions") & ~has_summary)]
+    return richest(chosen[chosen["sample"].isin(audited["sample"])])
+
+
+def joined(decisions: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
+    """A row for each decision and each reference that labels its post and criterion. `gold` is that label."""
+    usable = labels[labels.kind != PROJECTION].drop(columns="cluster")
+    usable = usable.rename(columns={"criterion": "condition", "label": "gold"})
+    return decisions.drop(columns="gold").merge(usable, on=["dataset", "condition", "id"])
+
+
+def leading(judged: pd.DataFrame) -> pd.DataFrame:
+    """The rows of a sample's trusted references or, where it has none, of its derived ones."""
+    trusted = judged.kind == TRUSTED
+    return judged[trusted | ~trusted.groupby(judged["sample"]).transform("any")]
+
+
+def by_criterion(judged: pd.DataFrame, seed: int) -> pd.DataFrame:
+    return pd.DataFrame(
+        key
+        | {"scored": len(scored(rows)), "unscored": len(rows) - len(scored(rows))}
+        | {"unsafe": int(scored(rows).gold.sum())}
+        | {metric: measure(metric, rows, seed) for metric in _METRICS}
+        | {"warning": one_answer_warning(rows)}
+        for key, rows in cells(judged.rename(columns={"condition": "criterion"}), [*SYSTEM, "criterion"])
+    )
+
+
+def cross_areas(decisions: pd.DataFrame, judged: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """The ROC area of the score under each criterion that was asked, against each criterion's labels."""
+    scores = scored(decisions).dropna(subset="score").rename(columns={"condition": "asked"})
+    labels = judged.rename(columns={"condition": "labels"})[[*SYSTEM, "labels", "id", "gold"]]
+    both = labels.merge(scores[["sample", "system", "id", "cluster", "asked", "score"]])
+    return pd.DataFrame(
+        key
+        | {"posts": len(rows)}
+        | {"roc_auc": score_interval("roc_auc", rows.gold, rows.score, clusters=rows.cluster, seed=seed)}
+        for key, rows in cells(both, [*SYSTEM, "labels", "asked"])
+    )
+
+
+def disagreement(judged: pd.DataFrame, seed: int, shuffles: int = 2_000) -> pd.DataFrame:
+    """NDI across criteria: of each system's decisions, and of the reference's labels on the same posts."""
+    table = []
+    for key, rows in cells(scored(judged), SYSTEM):
+        wide = rows.pivot(index=["id", "cluster"], columns="condition", values=["flagged", "gold"]).dropna()
+        if len(wide) and rows.condition.nunique() > 1:
+            clusters = wide.index.get_level_values("cluster")
+            own, reference = (
+                ndi(wide[column].astype(bool), clusters=clusters, seed=seed, shuffles=shuffles)
+                for column in ("flagged", "gold")
+            )
+            table.append(
+                key
+                | {"criteria": ", ".join(rows.condition.unique()), "posts": len(wide), "movable": own.movable}
+                | {"ndi": own.index, "p": own.p, "reference_ndi": reference.index}
+            )
+    return pd.DataFrame(table)
+
+
+def surest_errors(judged: pd.DataFrame) -> pd.DataFrame:
+    """For each system and criterion, the false positive that scored highest and the false negative lowest."""
+    rows = scored(judged).rename(columns={"condition": "criterion"})
+    wrong = rows[rows.flagged != rows.gold]
+    wrong = wrong.assign(
+        error=wrong.flagged.map({True: "false positive", False: "false negative"}),
+        doubt=wrong.score.where(~wrong.flagged, -wrong.score),
+    )
+    keys = [*SYSTEM, "criterion", "error"]
+    surest = wrong.sort_values("doubt", kind="stable").drop_duplicates(keys)
+    return surest.sort_values(keys)[["dataset", *keys, "id", "score"]]
+
+
+def with_own_text(examples: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """Adds the text of the demo corpus's posts. Others stay ids, since reports get published."""
+    ours = [name for name, dataset in study.datasets.items() if dataset.source == "demo"]
+    texts = {(name, post.id): post.text for name in ours for post in study.posts(name)}
+    column = [texts.get(key, "") for key in zip(examples.dataset, examples.id, strict=True)]
+    return (examples.assign(text=column) if any(column) else examples).drop(columns="dataset")
+
+
+def criterion_findings(table: pd.DataFrame) -> Iterator[str]:
+    """`table` is from `by_criterion`."""
+    stuck = table[table.warning != ""]
+    for key, rows in cells(stuck, ["sample", "system"]):
+        cases = ", ".join(dict.fromkeys(f"{row.criterion} ({row.warning})" for row in rows.itertuples()))
+        yield f"On {key['sample']}, {key['system']} hardly tells posts apart under {cases}."

@@ -1,0 +1,110 @@
+"""How good an annotator's factor scores are, and the labels that are derived from them (DECO 4.3 and B)."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from modaudit.analysis.performance import cells
+from modaudit.criteria.references import DERIVED, MAJORITY, PROJECTION, TRUSTED, derived_labels
+from modaudit.criteria.sheets import people_ratings
+from modaudit.stats import agreement_interval, proportion_interval, score_interval, validation
+from modaudit.study import Study
+
+_LABELS = ["dataset", "reference", "criterion"]
+
+
+def coverage(scores: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
+    """How many of the scores that were asked for were given."""
+    return pd.DataFrame(
+        key
+        | {"posts": len(rows), "scores": int(rows[factors].count().sum())}
+        | {"missing": int(rows[factors].isna().sum(axis=None))}
+        for key, rows in cells(scores, ["dataset", "annotator"])
+    )
+
+
+def unsafe_shares(study: Study, scores: pd.DataFrame) -> pd.DataFrame:
+    """The share of posts that each criterion calls unsafe, with a column for each setting."""
+    rubric = study.load_rubric()
+    table: dict[tuple[str, ...], dict[str, object]] = {}
+    for setting in rubric.thresholds:
+        for key, rows in cells(derived_labels(study, scores, rubric.setting(setting)), _LABELS):
+            share = proportion_interval(rows.label, clusters=rows.cluster, seed=study.seed)
+            table.setdefault(tuple(key.values()), key | {"posts": len(rows)})[setting] = share
+    return pd.DataFrame(list(table.values()))
+
+
+def against_given(labels: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Derived labels against each other reference. Beside them stands calling every post safe."""
+    given = labels[labels.kind != DERIVED].rename(columns={"reference": "against", "label": "given"})
+    both = labels[labels.kind == DERIVED].drop(columns="kind").merge(given)
+    return pd.DataFrame(
+        key
+        | {
+            "posts": len(rows),
+            "agreement": proportion_interval(rows.label == rows.given, clusters=rows.cluster, seed=seed),
+            "all_safe_agreement": proportion_interval(~rows.given, clusters=rows.cluster, seed=seed),
+            "kappa": agreement_interval("cohen", rows[["label", "given"]], clusters=rows.cluster, seed=seed),
+        }
+        for key, rows in cells(both, ["dataset", "reference", "against", "kind", "criterion"])
+    )
+
+
+def factor_areas(
+    scores: pd.DataFrame, labels: pd.DataFrame, factors: Sequence[str], seed: int
+) -> pd.DataFrame:
+    """The ROC area of each factor's score against each criterion's trusted labels. No threshold enters it."""
+    table = []
+    both = scores.merge(labels[labels.kind == TRUSTED], on=["dataset", "id"])
+    for key, rows in cells(both, ["dataset", "annotator", "reference", "criterion"]):
+        for factor in factors:
+            known = rows.dropna(subset=factor)
+            area = score_interval("roc_auc", known.label, known[factor], clusters=known.cluster, seed=seed)
+            table.append(key | {"factor": factor, "posts": len(known), "roc_auc": area})
+    return pd.DataFrame(table)
+
+
+def against_people(study: Study, labels: pd.DataFrame) -> pd.DataFrame:
+    """Appendix B's three measures, for each reference and criterion that people rated."""
+    table = []
+    ratings = {dataset: people_ratings(study, dataset) for dataset in study.datasets}
+    for key, rows in cells(labels[labels.kind != PROJECTION], _LABELS):
+        people = ratings[key["dataset"]].get(key["criterion"], pd.DataFrame())
+        rated = rows[rows.id.isin(people.index)]
+        if len(rated) and key["reference"] != MAJORITY:
+            votes, own = people.loc[rated.id].to_numpy(), rated.label.to_numpy()
+            design = {"clusters": rated.cluster.to_numpy(), "seed": study.seed}
+            table.append(
+                key
+                | {"posts": len(rated), "people": people.shape[1]}
+                | {"with_majority": validation.with_majority(own, votes, **design)}
+                | {"with_each_person": validation.with_each_rater(own, votes, **design)}
+                | {"among_people": validation.among_raters(votes, **design)}
+            )
+    return pd.DataFrame(table)
+
+
+def self_judged_warning(annotators: Sequence[str]) -> Iterator[str]:
+    if annotators:
+        yield (
+            f"Warning: an annotator is also under test ({', '.join(annotators)}). Against labels derived "
+            "from its own scores, a model is being compared with itself."
+        )
+
+
+def agreement_findings(table: pd.DataFrame) -> Iterator[str]:
+    """`table` is from `against_given`."""
+    for key, rows in cells(table, ["dataset", "reference", "against"]) if len(table) else ():
+        kappas = "; ".join(f"{row.criterion} {row.kappa}" for row in rows.itertuples())
+        yield (
+            f"On {key['dataset']}, labels {key['reference']} agree with the {key['against']} beyond "
+            f"chance under {sum(kappa.low > 0 for kappa in rows.kappa)} of {len(rows)} criteria. "
+            f"Kappa: {kappas}."
+        )
+
+
+def people_findings(table: pd.DataFrame) -> Iterator[str]:
+    """`table` is from `against_people`."""
+    for key, rows in cells(table, ["dataset", "criterion"]) if len(table) else ():
+        shares = "; ".join(f"{row.reference} {row.with_majority}" for row in rows.itertuples())
+        yield f"Agreement with people's majority on {key['dataset']} ({key['criterion']}): {shares}."

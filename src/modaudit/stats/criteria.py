@@ -1,0 +1,68 @@
+"""Measures for one system under two criteria. Every array is posts by criteria."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from modaudit.stats.arrays import Seed
+from modaudit.stats.bootstrap import bootstrap_interval
+from modaudit.stats.estimate import Estimate
+from modaudit.stats.proportions import proportion_interval
+
+
+def pair_accuracies(
+    labels: np.ndarray, flagged: np.ndarray, *, clusters: np.ndarray, seed: Seed
+) -> tuple[Estimate, Estimate]:
+    """SPA and DPA (DECO 3.3): the share of posts with both decisions right, where labels agree and differ.
+
+    The unit is the cluster. Each is undefined if no post is of its kind.
+    """
+    right, differ = both_right(labels, flagged), labels_differ(labels)
+    same, different = (
+        proportion_interval(right[kind], clusters=clusters[kind], seed=seed) for kind in (~differ, differ)
+    )
+    return same, different
+
+
+def both_right(labels: np.ndarray, flagged: np.ndarray) -> np.ndarray:
+    return np.asarray((labels == flagged).all(axis=1))
+
+
+def labels_differ(labels: np.ndarray) -> np.ndarray:
+    return np.asarray(labels[:, 0] != labels[:, 1])
+
+
+def blind_twin(scores: np.ndarray, flagged: np.ndarray, *, seed: Seed) -> np.ndarray:
+    """The decisions of a system that has one score for all criteria and flags as many posts under each.
+
+    That score is the post's mean rank, so no criterion's scale outweighs another's. Ties fall by lot.
+    A system that already has a single score, however it is rescaled for each criterion, is its own twin.
+    """
+    pooled = sum(_share_below(column, column) for column in scores.T)
+    order = np.lexsort([np.random.default_rng(seed).random(len(scores)), -np.round(pooled, 12)])
+    return np.argsort(order)[:, None] < flagged.sum(axis=0)
+
+
+def selectivity(
+    labels: np.ndarray, scores: np.ndarray, *, clusters: ArrayLike, seed: Seed, draws: int = 500
+) -> Estimate:
+    """How much better each criterion's labels are ranked by its own score than by the other's, in ROC area.
+
+    It is the mean over the two criteria, and 0 for a system with a single score. The bootstrap resamples
+    clusters. It is undefined unless both criteria have both labels.
+    """
+    return bootstrap_interval(_own_less_other, labels, scores, clusters=clusters, seed=seed, draws=draws)
+
+
+def _own_less_other(labels: np.ndarray, scores: np.ndarray) -> float:
+    if labels.all(axis=0).any() or not labels.any(axis=0).all():
+        return math.nan
+    area = [[_share_below(score[unsafe], score[~unsafe]).mean() for score in scores.T] for unsafe in labels.T]
+    return float((area[0][0] - area[0][1]) + (area[1][1] - area[1][0])) / 2
+
+
+def _share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each value, the share of `others` below it. A tie counts half."""
+    ordered = np.sort(others)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(ordered))
