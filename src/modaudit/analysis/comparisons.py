@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from modaudit.analysis.levels import richest
 from modaudit.analysis.performance import cells, scored
 
 
@@ -58,6 +59,12 @@ def compare(
             omitted = tuple(name for name in rows[varying].unique() if name not in kept)
             comparisons.append(Comparison(across, key["sample"], fixed, varying, shared, omitted))
     return comparisons
+
+
+def one_condition_each(decisions: pd.DataFrame) -> pd.DataFrame:
+    """For each system and method, its fullest policy level or else its first condition."""
+    rows = richest(decisions)
+    return rows[rows.condition == rows.groupby(["sample", "system", "method"]).condition.transform("first")]
 
 
 def overview(comparisons: Sequence[Comparison]) -> pd.DataFrame:

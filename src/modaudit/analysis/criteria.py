@@ -11,6 +11,7 @@ from modaudit.stats import ndi, score_interval
 from modaudit.study import Study
 
 SYSTEM = ["sample", "reference", "system"]
+_DECISION = ["dataset", "sample", "system", "condition", "id", "cluster", "status", "flagged", "score"]
 _METRICS = ["accuracy", "recall", "false_positive_rate", "false_negative_rate", "mcc"]
 
 
@@ -26,7 +27,7 @@ def joined(decisions: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
     """A row for each decision and each reference that labels its post and criterion. `gold` is that label."""
     usable = labels[labels.kind != PROJECTION].drop(columns="cluster")
     usable = usable.rename(columns={"criterion": "condition", "label": "gold"})
-    return decisions.drop(columns="gold").merge(usable, on=["dataset", "condition", "id"])
+    return decisions[_DECISION].merge(usable, on=["dataset", "condition", "id"])
 
 
 def leading(judged: pd.DataFrame) -> pd.DataFrame:
@@ -54,7 +55,11 @@ def cross_areas(decisions: pd.DataFrame, judged: pd.DataFrame, seed: int) -> pd.
     return pd.DataFrame(
         key
         | {"posts": len(rows)}
-        | {"roc_auc": score_interval("roc_auc", rows.gold, rows.score, clusters=rows.cluster, seed=seed)}
+        | {
+            "roc_auc": score_interval(
+                "roc_auc", rows.gold, rows.score, clusters=rows.cluster, seed=seed, draws=400
+            )
+        }
         for key, rows in cells(both, [*SYSTEM, "labels", "asked"])
     )
 
@@ -88,15 +93,15 @@ def surest_errors(judged: pd.DataFrame) -> pd.DataFrame:
     )
     keys = [*SYSTEM, "criterion", "error"]
     surest = wrong.sort_values("doubt", kind="stable").drop_duplicates(keys)
-    return surest.sort_values(keys)[["dataset", *keys, "id", "score"]]
+    return surest.sort_values(keys)[[*keys, "id", "score"]]
 
 
 def with_own_text(examples: pd.DataFrame, study: Study) -> pd.DataFrame:
     """Adds the text of the demo corpus's posts. Others stay ids, since reports get published."""
     ours = [name for name, dataset in study.datasets.items() if dataset.source == "demo"]
     texts = {(name, post.id): post.text for name in ours for post in study.posts(name)}
-    column = [texts.get(key, "") for key in zip(examples.dataset, examples.id, strict=True)]
-    return (examples.assign(text=column) if any(column) else examples).drop(columns="dataset")
+    column = [texts.get((row.sample.partition("/")[0], row.id), "") for row in examples.itertuples()]
+    return examples.assign(text=column) if any(column) else examples
 
 
 def criterion_findings(table: pd.DataFrame) -> Iterator[str]:

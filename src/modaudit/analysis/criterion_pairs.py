@@ -1,5 +1,6 @@
 """Does a decision change with the criterion when the label does? (DECO 5.3 and D, and the blind twin.)"""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
@@ -16,39 +17,38 @@ from modaudit.stats.criteria import blind_twin, both_right, labels_differ, pair_
 from modaudit.study import Study
 
 _SIGNIFICANT = 0.05
-_SHIFTS = range(-2, 6)
+_SHIFTS = range(-2, 4)
 
 
 @dataclass(frozen=True)
 class Pair:
-    """A system under two criteria, where both have a verdict and a label. Arrays are posts by criteria."""
+    """A system under two criteria, where both have a verdict and a label. The last three are by criterion."""
 
     key: dict[str, Any]
     criteria: tuple[str, str]
-    posts: pd.DataFrame
+    ids: np.ndarray
+    clusters: np.ndarray
     labels: np.ndarray
     flagged: np.ndarray
     scores: np.ndarray
 
-    @property
-    def clusters(self) -> np.ndarray:
-        return np.asarray(self.posts.cluster)
-
 
 def pairs(judged: pd.DataFrame) -> Iterator[Pair]:
     """`judged` is from `criteria.joined`. A written verdict stands in for its own score."""
-    verdicts = scored(judged)
-    verdicts = verdicts.assign(score=verdicts.score.fillna(verdicts.flagged.astype(float)))
-    for key, rows in cells(verdicts, SYSTEM):
-        under = {str(name): own.set_index("id") for name, own in rows.groupby("condition", sort=False)}
-        for names in combinations(under, 2):
-            shared = under[names[0]].index.intersection(under[names[1]].index)
-            first, second = (under[name].loc[shared] for name in names)
-            if len(shared):
-                arrays = (
-                    np.column_stack([first[name], second[name]]) for name in ("gold", "flagged", "score")
-                )
-                yield Pair(key | {"pair": " / ".join(names)}, names, first.reset_index(), *arrays)
+    order = judged.condition.unique()
+    for key, rows in cells(scored(judged), SYSTEM):
+        ids, clusters, asked = (rows[column].to_numpy() for column in ("id", "cluster", "condition"))
+        labels, flagged = rows.gold.to_numpy(bool), rows.flagged.to_numpy(bool)
+        scores = np.where(rows.score.isna(), flagged, rows.score)
+        places = {
+            name: {ids[at]: at for at in np.flatnonzero(asked == name)} for name in dict.fromkeys(asked)
+        }
+        for names in combinations([name for name in order if name in places], 2):
+            first, second = (places[name] for name in names)
+            at = np.array([(first[post], second[post]) for post in first if post in second])
+            if len(at):
+                posts, named = at[:, 0], key | {"pair": " / ".join(names)}
+                yield Pair(named, names, ids[posts], clusters[posts], labels[at], flagged[at], scores[at])
 
 
 def accuracies(judged: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -83,7 +83,10 @@ def against_twin(judged: pd.DataFrame, seed: int) -> pd.DataFrame:
             | {"selectivity": selectivity(pair.labels, pair.scores, clusters=pair.clusters, seed=seed)}
             | {"p": paired_permutation_test(*versus, clusters=pair.clusters[differ], seed=seed)}
         )
-    return with_holm(table)
+    tested = with_holm(table)
+    return tested.assign(
+        verdict=[_verdict(row.gain, row.p_holm, row.selectivity) for row in tested.itertuples()]
+    )
 
 
 def by_setting(study: Study, decisions: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
@@ -105,9 +108,10 @@ def collapsed_examples(judged: pd.DataFrame) -> pd.DataFrame:
     for pair in pairs(judged):
         for flagged, name in ((True, "both"), (False, "neither")):
             for at in np.flatnonzero(_collapsed(pair) & (pair.flagged[:, 0] == flagged))[:1]:
-                unsafe_under, post = pair.criteria[pair.labels[at].argmax()], pair.posts.iloc[at]
-                table.append((post.dataset, *pair.key.values(), unsafe_under, name, post.id))
-    return pd.DataFrame(table, columns=["dataset", *SYSTEM, "pair", "unsafe_under", "flagged_under", "id"])
+                table.append(
+                    (*pair.key.values(), pair.criteria[pair.labels[at].argmax()], name, pair.ids[at])
+                )
+    return pd.DataFrame(table, columns=[*SYSTEM, "pair", "unsafe_under", "flagged_under", "id"])
 
 
 def untestable(decisions: pd.DataFrame, judged: pd.DataFrame) -> Iterator[str]:
@@ -126,20 +130,14 @@ def untestable(decisions: pd.DataFrame, judged: pd.DataFrame) -> Iterator[str]:
 
 
 def twin_findings(table: pd.DataFrame) -> Iterator[str]:
-    """`table` is from `against_twin`. Noise alone can beat a twin, so selectivity must be above 0 as well."""
+    """`table` is from `against_twin`."""
     for key, rows in cells(table.dropna(subset="p"), SYSTEM) if len(table) else ():
-        following = [row.pair for row in rows.itertuples() if _follows(row.gain, row.p_holm, row.selectivity)]
-        verdict = (
-            f"follows the criterion better than its blind twin for {', '.join(following)}"
-            if following
-            else "is not shown to follow the criterion better than its blind twin"
-        )
-        numbers = " ".join(
-            f"{row.pair.capitalize()}: DPA {row.dpa} against the twin's {row.twin_dpa.estimate:.2f}, "
-            f"selectivity {row.selectivity}."
+        verdicts = " ".join(
+            f"{row.pair.capitalize()}: {row.verdict}; DPA {row.dpa} against its blind twin's "
+            f"{row.twin_dpa.estimate:.2f}, selectivity {row.selectivity}."
             for row in rows.itertuples()
         )
-        yield f"On {key['sample']} ({key['reference']}), {key['system']} {verdict}. {numbers}"
+        yield f"{key['system']} on {key['sample']} ({key['reference']}). {verdicts}"
 
 
 def gap_finding(table: pd.DataFrame) -> Iterator[str]:
@@ -153,8 +151,13 @@ def gap_finding(table: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _follows(gain: Estimate, p: float, selective: Estimate) -> bool:
-    return gain.estimate > 0 and p < _SIGNIFICANT and selective.low > 0
+def _verdict(gain: Estimate, p: float, selective: Estimate) -> str:
+    """Noise alone can beat a twin, so a gain counts only where the scores are selective too."""
+    if math.isnan(p):
+        return "undefined"
+    if not selective.low > 0:
+        return "not shown to follow the criterion"
+    return "follows the criterion" if gain.estimate > 0 and p < _SIGNIFICANT else "selective, gain not shown"
 
 
 def _collapsed(pair: Pair) -> np.ndarray:

@@ -34,10 +34,14 @@ def unsafe_shares(study: Study, scores: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(list(table.values()))
 
 
+def beside_given(labels: pd.DataFrame) -> pd.DataFrame:
+    """Each derived `label`, with the label `given` to that post by the reference that it is set `against`."""
+    given = labels[labels.kind != DERIVED].rename(columns={"reference": "against", "label": "given"})
+    return labels[labels.kind == DERIVED].drop(columns="kind").merge(given)
+
+
 def against_given(labels: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Derived labels against each other reference. Beside them stands calling every post safe."""
-    given = labels[labels.kind != DERIVED].rename(columns={"reference": "against", "label": "given"})
-    both = labels[labels.kind == DERIVED].drop(columns="kind").merge(given)
     return pd.DataFrame(
         key
         | {
@@ -46,7 +50,7 @@ def against_given(labels: pd.DataFrame, seed: int) -> pd.DataFrame:
             "all_safe_agreement": proportion_interval(~rows.given, clusters=rows.cluster, seed=seed),
             "kappa": agreement_interval("cohen", rows[["label", "given"]], clusters=rows.cluster, seed=seed),
         }
-        for key, rows in cells(both, ["dataset", "reference", "against", "kind", "criterion"])
+        for key, rows in cells(beside_given(labels), ["dataset", "reference", "against", "kind", "criterion"])
     )
 
 
@@ -59,28 +63,41 @@ def factor_areas(
     for key, rows in cells(both, ["dataset", "annotator", "reference", "criterion"]):
         for factor in factors:
             known = rows.dropna(subset=factor)
-            area = score_interval("roc_auc", known.label, known[factor], clusters=known.cluster, seed=seed)
+            area = score_interval(
+                "roc_auc", known.label, known[factor], clusters=known.cluster, seed=seed, draws=400
+            )
             table.append(key | {"factor": factor, "posts": len(known), "roc_auc": area})
     return pd.DataFrame(table)
 
 
-def against_people(study: Study, labels: pd.DataFrame) -> pd.DataFrame:
-    """Appendix B's three measures, for each reference and criterion that people rated."""
-    table = []
-    ratings = {dataset: people_ratings(study, dataset) for dataset in study.datasets}
-    for key, rows in cells(labels[labels.kind != PROJECTION], _LABELS):
+def beside_people(
+    study: Study, labels: pd.DataFrame
+) -> Iterator[tuple[dict[str, str], pd.DataFrame, pd.DataFrame]]:
+    """For each reference and criterion that people rated: its key, its labels, and their ratings."""
+    ratings = {dataset: people_ratings(study, dataset) for dataset in labels.dataset.unique()}
+    for key, rows in cells(labels[(labels.kind != PROJECTION) & (labels.reference != MAJORITY)], _LABELS):
         people = ratings[key["dataset"]].get(key["criterion"], pd.DataFrame())
-        rated = rows[rows.id.isin(people.index)]
-        if len(rated) and key["reference"] != MAJORITY:
-            votes, own = people.loc[rated.id].to_numpy(), rated.label.to_numpy()
-            design = {"clusters": rated.cluster.to_numpy(), "seed": study.seed}
-            table.append(
-                key
-                | {"posts": len(rated), "people": people.shape[1]}
-                | {"with_majority": validation.with_majority(own, votes, **design)}
-                | {"with_each_person": validation.with_each_rater(own, votes, **design)}
-                | {"among_people": validation.among_raters(votes, **design)}
-            )
+        if len(rated := rows[rows.id.isin(people.index)]):
+            yield key, rated, people.loc[rated.id]
+
+
+def against_people(study: Study, labels: pd.DataFrame) -> pd.DataFrame:
+    """Appendix B's three measures."""
+    table = []
+    for key, rated, people in beside_people(study, labels):
+        own, votes, clusters = rated.label.to_numpy(), people.to_numpy(), rated.cluster.to_numpy()
+        table.append(
+            {
+                **key,
+                "posts": len(rated),
+                "people": people.shape[1],
+                "with_majority": validation.with_majority(own, votes, clusters=clusters, seed=study.seed),
+                "with_each_person": validation.with_each_rater(
+                    own, votes, clusters=clusters, seed=study.seed
+                ),
+                "among_people": validation.among_raters(votes, clusters=clusters, seed=study.seed),
+            }
+        )
     return pd.DataFrame(table)
 
 

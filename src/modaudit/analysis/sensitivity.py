@@ -74,6 +74,18 @@ def mean_estimate(estimates: Sequence[Estimate]) -> Estimate:
     return Estimate(mean, mean - below, mean + above, sum(each.n for each in estimates), "MOVER over samples")
 
 
+def summarised(kind: str, whole: Estimate, without: dict[str, Estimate]) -> dict[str, Any]:
+    """The columns of `leave_each_out`, from a result that is already known without each unit."""
+    others = list(without.values())
+    return _summary(
+        kind,
+        list(without),
+        whole,
+        lambda at: (whole if at is None else others[at]).estimate,
+        others.__getitem__,
+    )
+
+
 def doubtfully_safe(decisions: pd.DataFrame, study: Study) -> pd.Series:
     """Marks the decisions on posts that count as safe although some of their flags were never rated."""
     doubtful = {

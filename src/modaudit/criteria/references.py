@@ -59,10 +59,9 @@ def _given(study: Study, dataset: str) -> Iterator[Row]:
 
 def _table(study: Study, rows: list[Row]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=_COLUMNS)
-    cluster = {
-        (dataset, post_id): name
-        for dataset in table.dataset.unique()
-        for post_id, name in posts_frame(study.posts(dataset))[["id", "cluster"]].to_numpy()
-    }
+    cluster = {}
+    for dataset, ids in table.groupby("dataset").id.agg(set).items():
+        posts = posts_frame([post for post in study.posts(dataset) if post.id in ids])
+        cluster |= {(dataset, post_id): name for post_id, name in posts[["id", "cluster"]].to_numpy()}
     table["cluster"] = [cluster[dataset, post_id] for dataset, *_, post_id, _ in rows]
     return table.astype(dict.fromkeys(table.columns, "str") | {"label": "bool"})

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modaudit.stats.arrays import Seed
-from modaudit.stats.bootstrap import bootstrap_interval
+from modaudit.stats.arrays import Seed, divide
+from modaudit.stats.bootstrap import bootstrap_interval, smoothed_interval
+from modaudit.stats.design import Design
 from modaudit.stats.estimate import Estimate
 from modaudit.stats.proportions import proportion_interval
 
@@ -23,6 +24,24 @@ def pair_accuracies(
         proportion_interval(right[kind], clusters=clusters[kind], seed=seed) for kind in (~differ, differ)
     )
     return same, different
+
+
+def pair_accuracy_gap(
+    labels: np.ndarray, flagged: np.ndarray, *, clusters: np.ndarray, seed: Seed
+) -> Estimate:
+    """SPA less DPA, by the smoothed bootstrap over clusters. It is undefined if either is."""
+    kinds = np.eye(4)  # Same labels: wrong, right. Different labels: wrong, right.
+
+    def gap(sums: np.ndarray) -> np.ndarray:
+        return divide(sums[..., 1], sums[..., :2].sum(axis=-1)) - divide(
+            sums[..., 3], sums[..., 2:].sum(axis=-1)
+        )
+
+    values, design = (
+        kinds[2 * labels_differ(labels) + both_right(labels, flagged)],
+        Design.of(len(labels), clusters),
+    )
+    return smoothed_interval(gap, values, kinds, design, limits=(-1, 1), seed=seed, draws=2_000, level=0.95)
 
 
 def both_right(labels: np.ndarray, flagged: np.ndarray) -> np.ndarray:
