@@ -109,4 +109,4 @@ def criterion_findings(table: pd.DataFrame) -> Iterator[str]:
     stuck = table[table.warning != ""]
     for key, rows in cells(stuck, ["sample", "system"]):
         cases = ", ".join(dict.fromkeys(f"{row.criterion} ({row.warning})" for row in rows.itertuples()))
-        yield f"On {key['sample']}, {key['system']} hardly tells posts apart under {cases}."
+        yield f"On {key['sample']}, {key['system']} hardly varies its verdict: {cases}."

@@ -46,6 +46,8 @@ def against_given(labels: pd.DataFrame, seed: int) -> pd.DataFrame:
         key
         | {
             "posts": len(rows),
+            "derived_unsafe": int(rows.label.sum()),
+            "given_unsafe": int(rows.given.sum()),
             "agreement": proportion_interval(rows.label == rows.given, clusters=rows.cluster, seed=seed),
             "all_safe_agreement": proportion_interval(~rows.given, clusters=rows.cluster, seed=seed),
             "kappa": agreement_interval("cohen", rows[["label", "given"]], clusters=rows.cluster, seed=seed),
@@ -112,7 +114,10 @@ def self_judged_warning(annotators: Sequence[str]) -> Iterator[str]:
 def agreement_findings(table: pd.DataFrame) -> Iterator[str]:
     """`table` is from `against_given`."""
     for key, rows in cells(table, ["dataset", "reference", "against"]) if len(table) else ():
-        kappas = "; ".join(f"{row.criterion} {row.kappa}" for row in rows.itertuples())
+        kappas = "; ".join(
+            f"{row.criterion} {row.kappa}, calling {row.derived_unsafe} of {row.posts} posts unsafe"
+            for row in rows.itertuples()
+        )
         yield (
             f"On {key['dataset']}, labels {key['reference']} agree with the {key['against']} beyond "
             f"chance under {sum(kappa.low > 0 for kappa in rows.kappa)} of {len(rows)} criteria. "

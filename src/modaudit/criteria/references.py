@@ -59,7 +59,7 @@ def _given(study: Study, dataset: str) -> Iterator[Row]:
 
 def _table(study: Study, rows: list[Row]) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=_COLUMNS)
-    cluster = {}
+    cluster: dict[tuple[str, str], str] = {}
     for dataset, ids in table.groupby("dataset").id.agg(set).items():
         posts = posts_frame([post for post in study.posts(dataset) if post.id in ids])
         cluster |= {(dataset, post_id): name for post_id, name in posts[["id", "cluster"]].to_numpy()}
