@@ -1,6 +1,5 @@
 """Figures for factors and criteria."""
 
-import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -42,7 +41,7 @@ def roc_areas(table: pd.DataFrame, across: str, by: Sequence[str], series: str, 
     """A panel for each value of `by`, with the line of a coin toss. `prefix` starts each legend entry."""
     table = table.assign(**{series: prefix + table[series]})
     groups, names = table.groupby(list(by), sort=False), list(table[across].unique())
-    figure, grid = panels([textwrap.fill(", ".join(key), 45) for key, _ in groups], sharey=True)
+    figure, grid = panels([f"{', '.join(key[:-1])}\n{key[-1]}" for key, _ in groups], sharey=True)
     for axes, (_, rows) in zip(grid, groups, strict=True):
         _dots(axes, rows, "roc_auc", across, names, series, looks(table[series]))
         axes.axhline(0.5, color=GREY, ls=":", lw=1.1)
@@ -75,6 +74,8 @@ def _dots(
         shift = dodge(list(look).index(str(name)), len(look), 0.6)
         places = [names.index(value) + shift for value in own[across]]
         draw_estimates(axes, places, own[metric], label=name, **look[str(name)])
+    if np.isnan([each.estimate for each in rows[metric]]).all():
+        axes.text(0.5, 0.5, "undefined", color=GREY, ha="center", transform=axes.transAxes)
     axes.set_ylim(-0.03, 1.03)
     _label(axes, names)
 
