@@ -1,0 +1,177 @@
+"""Does a decision change with the criterion when the label does? (DECO 5.3 and D, and the blind twin.)"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modaudit.analysis.criteria import SYSTEM, joined
+from modaudit.analysis.performance import cells, scored, with_holm
+from modaudit.criteria.references import TRUSTED, derived_labels
+from modaudit.stats import Estimate, difference_interval, paired_permutation_test
+from modaudit.stats.criteria import blind_twin, both_right, labels_differ, pair_accuracies, selectivity
+from modaudit.study import Study
+
+_SIGNIFICANT = 0.05
+_SHIFTS = range(-2, 4)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A system under two criteria, where both have a verdict and a label. The last three are by criterion."""
+
+    key: dict[str, Any]
+    criteria: tuple[str, str]
+    ids: np.ndarray
+    clusters: np.ndarray
+    labels: np.ndarray
+    flagged: np.ndarray
+    scores: np.ndarray
+
+
+def pairs(judged: pd.DataFrame) -> Iterator[Pair]:
+    """`judged` is from `criteria.joined`. A written verdict stands in for its own score."""
+    order = judged.condition.unique()
+    for key, rows in cells(scored(judged), SYSTEM):
+        ids, clusters, asked = (rows[column].to_numpy() for column in ("id", "cluster", "condition"))
+        labels, flagged = rows.gold.to_numpy(bool), rows.flagged.to_numpy(bool)
+        scores = np.where(rows.score.isna(), flagged, rows.score)
+        places = {
+            name: {ids[at]: at for at in np.flatnonzero(asked == name)} for name in dict.fromkeys(asked)
+        }
+        for names in combinations([name for name in order if name in places], 2):
+            first, second = (places[name] for name in names)
+            at = np.array([(first[post], second[post]) for post in first if post in second])
+            if len(at):
+                posts, named = at[:, 0], key | {"pair": " / ".join(names)}
+                yield Pair(named, names, ids[posts], clusters[posts], labels[at], flagged[at], scores[at])
+
+
+def accuracies(judged: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """SPA and DPA with their counts. A pair is collapsed if its labels differ and its decisions do not."""
+    table = []
+    for pair in pairs(judged):
+        spa, dpa = pair_accuracies(pair.labels, pair.flagged, clusters=pair.clusters, seed=seed)
+        table.append(
+            pair.key
+            | {"same_label_posts": spa.n, "spa": spa, "different_label_posts": dpa.n, "dpa": dpa}
+            | {"collapsed": int(_collapsed(pair).sum())}
+        )
+    return pd.DataFrame(table)
+
+
+def against_twin(judged: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Each system beside its criterion-blind twin. The test swaps the two on whole clusters."""
+    table = []
+    for pair in pairs(judged):
+        twin = blind_twin(pair.scores, pair.flagged, seed=seed)
+        dpa, twin_dpa = (
+            pair_accuracies(pair.labels, flagged, clusters=pair.clusters, seed=seed)[1]
+            for flagged in (pair.flagged, twin)
+        )
+        differ = labels_differ(pair.labels)
+        right = [both_right(pair.labels, flagged)[differ] for flagged in (pair.flagged, twin)]
+        versus = ("accuracy", np.ones(differ.sum(), dtype=bool), *right)
+        table.append(
+            pair.key
+            | {"different_label_posts": dpa.n, "dpa": dpa, "twin_dpa": twin_dpa}
+            | {"gain": difference_interval(*versus, clusters=pair.clusters[differ], seed=seed)}
+            | {"selectivity": selectivity(pair.labels, pair.scores, clusters=pair.clusters, seed=seed)}
+            | {"p": paired_permutation_test(*versus, clusters=pair.clusters[differ], seed=seed)}
+        )
+    tested = with_holm(table)
+    return tested.assign(
+        verdict=[_verdict(row.gain, row.p_holm, row.selectivity) for row in tested.itertuples()]
+    )
+
+
+def by_setting(study: Study, decisions: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    """SPA and DPA against derived labels, under each of the rubric's settings of the thresholds."""
+    rubric = study.load_rubric()
+    return _under({name: rubric.setting(name) for name in rubric.thresholds}, study, decisions, scores)
+
+
+def sweep(study: Study, decisions: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    """The same, with every threshold of the main setting moved by the same amount."""
+    main = study.load_rubric().setting()
+    moved = {f"{by:+d}": {name: value + by for name, value in main.items()} for by in _SHIFTS}
+    return _under(moved, study, decisions, scores)
+
+
+def collapsed_examples(judged: pd.DataFrame) -> pd.DataFrame:
+    """For each system and pair, the first collapsed post that is flagged twice, and the first never."""
+    table = []
+    for pair in pairs(judged):
+        for flagged, name in ((True, "both"), (False, "neither")):
+            for at in np.flatnonzero(_collapsed(pair) & (pair.flagged[:, 0] == flagged))[:1]:
+                table.append(
+                    (*pair.key.values(), pair.criteria[pair.labels[at].argmax()], name, pair.ids[at])
+                )
+    return pd.DataFrame(table, columns=[*SYSTEM, "pair", "unsafe_under", "flagged_under", "id"])
+
+
+def untestable(decisions: pd.DataFrame, judged: pd.DataFrame) -> Iterator[str]:
+    """The pairs that were asked and for which no trusted reference has a post with differing labels."""
+    trusted = pairs(judged[judged.kind == TRUSTED])
+    testable = {
+        (pair.key["sample"], *sorted(pair.criteria)) for pair in trusted if labels_differ(pair.labels).any()
+    }
+    for sample, rows in scored(decisions).groupby("sample", sort=False):
+        asked = combinations(rows.condition.unique(), 2)
+        if lacking := [" / ".join(names) for names in asked if (sample, *sorted(names)) not in testable]:
+            yield (
+                f"Not testable against trusted labels on {sample}: {', '.join(lacking)}. "
+                "Any result there rests on an annotator's derived labels."
+            )
+
+
+def twin_findings(table: pd.DataFrame) -> Iterator[str]:
+    """`table` is from `against_twin`."""
+    for key, rows in cells(table.dropna(subset="p"), SYSTEM) if len(table) else ():
+        verdicts = " ".join(
+            f"{row.pair.capitalize()}: {row.verdict}; DPA {row.dpa} against its blind twin's "
+            f"{row.twin_dpa.estimate:.2f}, selectivity {row.selectivity}."
+            for row in rows.itertuples()
+        )
+        yield f"{key['system']} on {key['sample']} ({key['reference']}). {verdicts}"
+
+
+def gap_finding(table: pd.DataFrame) -> Iterator[str]:
+    """`table` is from `accuracies`."""
+    defined = [row for row in table.itertuples() if row.spa.n and row.dpa.n]
+    if defined:
+        yield (
+            f"DPA is below SPA in {sum(row.dpa.estimate < row.spa.estimate for row in defined)} of "
+            f"{len(defined)} rows (references: {', '.join(table.reference.unique())}), with intervals that "
+            f"do not overlap in {sum(row.dpa.high < row.spa.low for row in defined)}."
+        )
+
+
+def _verdict(gain: Estimate, p: float, selective: Estimate) -> str:
+    """Noise alone can beat a twin, so a gain counts only where the scores are selective too."""
+    if math.isnan(p):
+        return "undefined"
+    if not selective.low > 0:
+        return "not shown to follow the criterion"
+    return "follows the criterion" if gain.estimate > 0 and p < _SIGNIFICANT else "selective, gain not shown"
+
+
+def _collapsed(pair: Pair) -> np.ndarray:
+    return labels_differ(pair.labels) & ~labels_differ(pair.flagged)
+
+
+def _under(
+    settings: Mapping[str, Mapping[str, float]], study: Study, decisions: pd.DataFrame, scores: pd.DataFrame
+) -> pd.DataFrame:
+    tables = (
+        accuracies(joined(decisions, derived_labels(study, scores, values)), study.seed).assign(
+            thresholds=name
+        )
+        for name, values in settings.items()
+    )
+    table = pd.concat(tables, ignore_index=True)
+    return table[["thresholds", *table.columns.drop("thresholds")]]
