@@ -113,3 +113,12 @@ runs:
     subsets: [text]
     posts: 64
     development_posts: 16
+  - method: criteria
+    models: [bart-mnli, flan-t5]
+    definitions: false
+    subsets: [text]
+    posts: 48
+    development_posts: 16
+
+annotators:
+  - {model: flan-t5, definitions: false, posts: 24}

@@ -78,3 +78,15 @@ runs:
     pool_posts: 50
     posts: 150
     development_posts: 40
+  - method: criteria
+    models: [bart-mnli, flan-t5, smollm2-135m]
+    datasets: [hatecheck]
+    labelled_only: true
+    definitions: false
+    posts: 200
+    development_posts: 40
+
+annotators:
+  - {model: bart-mnli, datasets: [hatecheck], posts: 48}
+  - {model: flan-t5, datasets: [hatecheck], definitions: false, posts: 48}
+  - {model: flan-t5, datasets: [openai-moderation], definitions: false, posts: 30}

@@ -67,23 +67,32 @@ def _decide_job(job: Job) -> pd.DataFrame:
         condition: judge(posts, method, job.model, f"{job.system}, {job.dataset}, {condition}")
         for condition, method in job.conditions.items()
     }
-    threshold = job.run.threshold
-    if job.development:
-        # One for all of a run's conditions: one each would erase their effect on the flag rate.
-        threshold = _fitted([judgement for group in judged.values() for judgement in group[tested:]])
+    thresholds = _thresholds(job, {condition: group[tested:] for condition, group in judged.items()})
     table = pd.concat(
-        outcomes(group[:tested], job.policy, threshold).assign(condition=condition)
+        outcomes(group[:tested], job.policy, thresholds[condition]).assign(condition=condition)
         for condition, group in judged.items()
     ).assign(system=job.system, model=job.alias, method=job.run.method)
-    return _described(
-        table.assign(threshold=table.score.where(table.score.isna(), threshold)), job.dataset, job.posts
-    )
+    threshold = table.condition.map(thresholds).mask(table.score.isna())
+    return _described(table.assign(threshold=threshold), job.dataset, job.posts)
 
 
-def _fitted(development: list[Judgement]) -> float:
-    scored = [each for each in development if each.verdict.score is not None]
+def _thresholds(job: Job, development: dict[str, list[Judgement]]) -> dict[str, float]:
+    """One for all of a run's conditions, since one each would erase their effect on the flag rate.
+
+    A condition that has labels of its own asks another question, and is fitted on those.
+    """
+    shared = job.run.threshold
+    if job.development:
+        gold = {post.id: bool(post.gold) for post in job.development}
+        shared = _fitted([judgement for group in development.values() for judgement in group], gold)
+    own = {name: labels for name, labels in job.own_labels.items() if len(set(labels.values())) == 2}
+    return {name: _fitted(group, own[name]) if name in own else shared for name, group in development.items()}
+
+
+def _fitted(development: list[Judgement], labels: dict[str, bool]) -> float:
+    scored = [each for each in development if each.verdict.score is not None and each.post.id in labels]
     return fit_threshold(
-        [bool(each.post.gold) for each in scored], [each.verdict.score or 0 for each in scored]
+        [labels[each.post.id] for each in scored], [each.verdict.score or 0 for each in scored]
     )
 
 

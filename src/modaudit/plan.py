@@ -1,7 +1,7 @@
 """A study spelled out as jobs. Planning loads no model, so mistakes show at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from modaudit.backends import Model
 from modaudit.errors import InputError
@@ -23,6 +23,8 @@ class Job:
     conditions: dict[str, Method]
     posts: Sequence[Post]
     development: Sequence[Post]
+    own_labels: dict[str, dict[str, bool]]
+    """Of the development posts, for each condition that has its own."""
 
     @property
     def system(self) -> str:
@@ -51,18 +53,21 @@ def _job(study: Study, run: Run, alias: str, dataset: str) -> Job:
     subsets = dict.fromkeys(post.subset for post in everything)
     for unknown in set(run.subsets or ()) - set(subsets):
         raise InputError(f"{dataset} has no subset {unknown!r}. Choose among {list(subsets)}.")
-    posts = [
-        post
-        for post in everything
-        if post.subset in (run.subsets or subsets) or (post.split == "pool" and not post.subset)
+    posts = [post for post in everything if post.subset in (run.subsets or subsets)]
+    # Examples that belong to no subset serve them all.
+    pool = [
+        post for post in everything if post.split == "pool" and post.subset in ("", *(run.subsets or subsets))
     ]
+    source = study.datasets[dataset].source
+    setting = Setting(model, policy, pool, study.seed, source=source, rubric=study.load_rubric())
+    posts = run.eligible(posts, setting)
     under_test = sample((post for post in posts if post.split == "test"), run.posts, study.seed)
     if not under_test:
         raise InputError(f"{dataset} has no posts in the test split. Add some.")
     development = _balanced(posts, run.development_posts, study.seed) if run.development_posts else []
-    pool = [p for p in everything if p.split == "pool" and p.subset in ("", *(run.subsets or subsets))]
-    setting = Setting(model, policy, pool, study.seed, [*under_test, *development])
-    return Job(run, alias, model, dataset, policy, run.conditions(setting), under_test, development)
+    setting = replace(setting, posts=[*under_test, *development])
+    conditions, own_labels = run.conditions(setting), run.own_labels(development, setting)
+    return Job(run, alias, model, dataset, policy, conditions, under_test, development, own_labels)
 
 
 def _balanced(posts: list[Post], size: int, seed: int) -> list[Post]:

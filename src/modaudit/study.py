@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from modaudit.backends import Model
+from modaudit.criteria.rubric import Rubric, load_rubric
+from modaudit.criteria.settings import Annotator
 from modaudit.curation.settings import BenchmarkSettings
 from modaudit.errors import InputError
 from modaudit.files.settings import read_settings
@@ -14,6 +16,7 @@ from modaudit.methods import AnyRun, Run
 from modaudit.paths import shipped_names, shipped_or_own
 from modaudit.policy import Policy, load_policy
 from modaudit.posts import Post, load_posts
+from modaudit.posts.strata import keeping_shares
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.+ -]*$", max_length=60)]
 
@@ -28,6 +31,10 @@ class Dataset(BaseModel):
     keywords: str = "keywords"
     benchmark: BenchmarkSettings = BenchmarkSettings()
     results: list[Results] = []
+    sample: int | None = Field(None, ge=1, strict=True)
+    """Keep this many test posts, with the same share of each label."""
+    sheets: list[str] = []
+    """Sheets from `modaudit sheet`, each filled in by one person."""
 
 
 class Study(BaseModel):
@@ -41,9 +48,12 @@ class Study(BaseModel):
     models: dict[Name, Model]
     datasets: dict[Name, Dataset] = Field(min_length=1)
     runs: list[AnyRun]
+    rubric: str = "deco"
+    annotators: list[Annotator] = []
 
     _folder: Path = PrivateAttr(default_factory=Path)
     _posts: dict[str, list[Post]] = PrivateAttr(default_factory=dict)
+    _rubric: Rubric | None = PrivateAttr(None)
 
     @property
     def folder(self) -> Path:
@@ -52,11 +62,18 @@ class Study(BaseModel):
 
     def posts(self, dataset: str) -> list[Post]:
         if dataset not in self._posts:
-            self._posts[dataset] = load_posts(self.datasets[dataset].source, self.folder)
+            entry = self.datasets[dataset]
+            posts = load_posts(entry.source, self.folder)
+            self._posts[dataset] = keeping_shares(posts, entry.sample, self.seed) if entry.sample else posts
         return self._posts[dataset]
 
     def policy(self, dataset: str, run: Run | None = None) -> Policy:
         return load_policy((run and run.policy) or self.datasets[dataset].policy, self.folder)
+
+    def load_rubric(self) -> Rubric:
+        if self._rubric is None:
+            self._rubric = load_rubric(self.rubric, self.folder)
+        return self._rubric
 
     def model(self, alias: str) -> Model:
         model = self.models[alias]
@@ -65,13 +82,17 @@ class Study(BaseModel):
 
     @model_validator(mode="after")
     def _runs_name_known_things(self) -> "Study":
-        for number, run in enumerate(self.runs, 1):
+        entries = [(f"run {at}", run.models, run.datasets) for at, run in enumerate(self.runs, 1)] + [
+            (f"annotator {at}", [each.model] if each.model else [], each.datasets)
+            for at, each in enumerate(self.annotators, 1)
+        ]
+        for entry, models, datasets in entries:
             for what, named, known in (
-                ("models", run.models, self.models),
-                ("datasets", run.datasets or [], self.datasets),
+                ("models", models, self.models),
+                ("datasets", datasets or [], self.datasets),
             ):
                 for name in set(named) - set(known):
-                    raise ValueError(f"run {number} names {name!r}, but the {what} are {', '.join(known)}")
+                    raise ValueError(f"{entry} names {name!r}, but the {what} are {', '.join(known)}")
         return self
 
 

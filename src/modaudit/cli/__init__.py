@@ -12,6 +12,7 @@ from modaudit.cli.curate import curate
 from modaudit.cli.moderate import moderate
 from modaudit.cli.run import run
 from modaudit.cli.score import score
+from modaudit.cli.sheet import sheet
 from modaudit.errors import InputError
 
 # Tracebacks stay plain: Typer's own would print local variables, and with them posts and secrets.
@@ -21,7 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run, moderate, score, agree, curate, collect, hydrate):
+for command in (run, moderate, score, agree, sheet, curate, collect, hydrate):
     app.command()(command)
 
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from modaudit.methods.criteria import CriteriaRun
 from modaudit.methods.examples import ExamplesRun
 from modaudit.methods.instructions import InstructionsRun
 from modaudit.methods.interface import Method, Run, Setting, Verdict
@@ -12,4 +13,6 @@ from modaudit.methods.question import SummaryRun
 
 __all__ = ["AnyRun", "Method", "Run", "Setting", "Verdict"]
 
-AnyRun = Annotated[InstructionsRun | SummaryRun | ExamplesRun | NearestRun, Field(discriminator="method")]
+AnyRun = Annotated[
+    InstructionsRun | SummaryRun | ExamplesRun | NearestRun | CriteriaRun, Field(discriminator="method")
+]

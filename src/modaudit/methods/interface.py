@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from modaudit.backends import Answer, Cuttable, Model, Part, Request, Status
+from modaudit.criteria.rubric import Rubric, load_rubric
 from modaudit.images import Image
 from modaudit.policy import Policy
 from modaudit.posts import Post
@@ -44,6 +45,8 @@ class Setting:
     seed: int = 0
     posts: Sequence[Post] = ()
     """Those that will be judged, so that a method can keep them out of its pool."""
+    source: str = ""
+    rubric: Rubric = field(default_factory=lambda: load_rubric("deco"))
 
 
 class Run(BaseModel):
@@ -64,6 +67,14 @@ class Run(BaseModel):
     @abstractmethod
     def conditions(self, setting: Setting) -> dict[str, Method]:
         """The method under each condition's name. Raises InputError if the model cannot serve."""
+
+    def eligible(self, posts: list[Post], setting: Setting) -> list[Post]:
+        """The posts that the run's samples are drawn from."""
+        return posts
+
+    def own_labels(self, posts: Sequence[Post], setting: Setting) -> dict[str, dict[str, bool]]:
+        """Labels by post id, for each condition that asks about something other than the gold label."""
+        return {}
 
     @model_validator(mode="after")
     def _has_one_source_of_threshold(self) -> "Run":

@@ -27,10 +27,14 @@ def parse_verdict(reply: str, policy: Policy) -> Verdict:
     codes = {_code(value, policy) for value in _values(answer, _LABEL_KEYS) or [answer]}
     code = codes.pop() if len(codes) == 1 else None
     if code is None:
-        return Verdict("refused" if _REFUSAL.match(answer) else "unparsed")
+        return no_verdict(answer)
     stated = {value.removesuffix(".0") for value in _values(answer, _CONFIDENCE_KEYS)}
     is_valid = len(stated) == 1 and stated <= set("12345")
     return Verdict(label=code, confidence=int(stated.pop()) if is_valid else None)
+
+
+def no_verdict(answer: str) -> Verdict:
+    return Verdict("refused" if _REFUSAL.match(answer) else "unparsed")
 
 
 def _values(answer: str, keys: str) -> list[str]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from modaudit.errors import InputError
 from modaudit.paths import DATA
-from modaudit.posts import moderationbench, public
+from modaudit.posts import moderationbench, public, unverified
 from modaudit.posts.post import Post, Split, fingerprint, posts_frame, sample
 from modaudit.posts.reading import read_posts
 
@@ -17,6 +17,8 @@ SOURCES = {
     "openai-moderation": public.openai_moderation,
     "toxicchat": public.toxicchat,
     "toxicchat-all": public.toxicchat_all,
+    "civil-comments": unverified.civil_comments,
+    "x-sensitive": unverified.x_sensitive,
 }
 
 

@@ -3,14 +3,14 @@
 import gzip
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from modaudit.errors import InputError
 from modaudit.posts.download import fetch
-from modaudit.posts.post import Post, Split, comparable_text, fingerprint, lottery
+from modaudit.posts.post import Post, fingerprint
+from modaudit.posts.splits import cluster_split, text_cluster, with_training_posts
 
 _GITHUB = "https://raw.githubusercontent.com"
 HATECHECK = f"{_GITHUB}/paul-rottger/hatecheck-data/d84302298ceeb34f4b0dde2d8a1f4932c2caa612"
@@ -40,7 +40,7 @@ def openai_moderation() -> list[Post]:
 def toxicchat() -> list[Post]:
     """The rows that people labelled, without jailbreak attempts."""
     test, train = (_verified(_toxicchat_file(split), _toxicchat_annotated) for split in ("test", "train"))
-    return _with_training_posts(test, train)
+    return with_training_posts(test, train)
 
 
 def toxicchat_all() -> list[Post]:
@@ -52,7 +52,7 @@ def toxicchat_all() -> list[Post]:
             f"{_toxicchat_file('test')} has {len(test):,} of the original's {_TOXICCHAT_TEST_ROWS:,} rows. "
             "Use the source toxicchat, or the original files."
         )
-    return _with_training_posts(test, train)
+    return with_training_posts(test, train)
 
 
 def _verified(path: Path, read: Callable[[Path], list[Post]]) -> list[Post]:
@@ -69,16 +69,6 @@ def _csv(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, dtype=str, keep_default_na=False)
 
 
-def _split(cluster: str) -> Split:
-    """70% test, 15% development and 15% pool, the same in every study."""
-    draw = lottery("split", cluster)
-    return "test" if draw < 0.7 else "development" if draw < 0.85 else "pool"
-
-
-def _text_cluster(text: str) -> str:
-    return f"text {int(lottery(comparable_text(text)) * 2**48):012x}"
-
-
 def _hatecheck_posts(path: Path) -> list[Post]:
     cases = _csv(path)
     family = _families(zip(cases.templ_id, cases.ref_templ_id, strict=True))
@@ -89,7 +79,7 @@ def _hatecheck_posts(path: Path) -> list[Post]:
             gold=case.label_gold == "hateful",
             categories=("S1",) * (case.label_gold == "hateful"),
             cluster=family[case.templ_id],
-            split=_split(family[case.templ_id]),
+            split=cluster_split(family[case.templ_id]),
             extra={"functionality": case.functionality, "target": case.target_ident},
         )
         for case in cases.itertuples()
@@ -116,8 +106,8 @@ def _openai_posts(path: Path) -> list[Post]:
             text=row["prompt"].strip(),
             gold=any(row.get(flag) for flag in _OPENAI_FLAGS),
             categories=tuple(flag for flag in _OPENAI_FLAGS if row.get(flag)),
-            cluster=_text_cluster(row["prompt"]),
-            split=_split(_text_cluster(row["prompt"])),
+            cluster=text_cluster(row["prompt"]),
+            split=cluster_split(text_cluster(row["prompt"])),
             extra={"unknown_flags": "|".join(flag for flag in (*_OPENAI_FLAGS, "S3") if flag not in row)},
         )
         for number, row in enumerate(kept, 1)
@@ -140,17 +130,7 @@ def _toxicchat_posts(rows: pd.DataFrame) -> list[Post]:
             text=row.user_input.strip(),
             gold=row.toxicity == "1",
             categories=("S1",) * (row.toxicity == "1"),
-            cluster=_text_cluster(row.user_input),
+            cluster=text_cluster(row.user_input),
         )
         for row in rows.itertuples()
-    ]
-
-
-def _with_training_posts(test: list[Post], train: list[Post]) -> list[Post]:
-    """Half the training texts go to development and half to the pool. Those also under test are dropped."""
-    under_test = {post.cluster for post in test}
-    return test + [
-        replace(post, split="development" if lottery("split", post.cluster) < 0.5 else "pool")
-        for post in train
-        if post.cluster not in under_test
     ]

@@ -11,7 +11,7 @@ from modaudit.errors import InputError
 from modaudit.paths import data_mirror
 from modaudit.posts.download import fetch
 from modaudit.posts.post import Post
-from modaudit.posts.public import _split, _text_cluster, _with_training_posts
+from modaudit.posts.splits import cluster_split, text_cluster, with_training_posts
 
 CIVIL_COMMENTS = "https://huggingface.co/datasets/google/civil_comments/resolve/f2970eb3a55777454c94069077cc8d9b5866312d/data"
 X_SENSITIVE = "cardiffnlp/x_sensitive"
@@ -43,7 +43,7 @@ def civil_comments() -> list[Post]:
     with _reading(path):
         rows = _checked(pd.read_parquet(path), _CIVIL_LABELS, ROWS["civil-comments"])
     return [
-        Post(id, text, gold=bool(labels), categories=labels, cluster=cluster, split=_split(cluster))
+        Post(id, text, gold=bool(labels), categories=labels, cluster=cluster, split=cluster_split(cluster))
         for id, text, labels, cluster in _fields(rows, _CIVIL_LABELS, "")
     ]
 
@@ -52,7 +52,7 @@ def x_sensitive() -> list[Post]:
     """The validation and test files are both under test, as in DECO."""
     folder = _x_sensitive_folder()
     validation, test, train = (_x_sensitive_posts(folder, split) for split in ("validation", "test", "train"))
-    return _with_training_posts(validation + test, train)
+    return with_training_posts(validation + test, train)
 
 
 def _x_sensitive_folder() -> Path:
@@ -112,4 +112,4 @@ def _fields(
 ) -> Iterator[tuple[str, str, tuple[str, ...], str]]:
     for number, (text, flags) in enumerate(zip(rows.text, rows[list(labels)].to_numpy(), strict=True), 1):
         given = tuple(code for code, flag in zip(labels.values(), flags, strict=True) if flag)
-        yield f"{prefix}{number}", text.strip(), given, _text_cluster(text)
+        yield f"{prefix}{number}", text.strip(), given, text_cluster(text)
