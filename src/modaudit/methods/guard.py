@@ -1,0 +1,142 @@
+"""Llama Guard (ModerationBench 6 and E.2), under its own taxonomy or with a policy in its place."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from pydantic import Field, model_validator
+
+from modaudit.backends import Answer, Message, Request
+from modaudit.methods.interface import Method, Setting, Verdict, post_parts
+from modaudit.methods.question import UNSAFE
+from modaudit.methods.safety import SafetyRun, require_language_model
+from modaudit.policy import Label, Policy
+from modaudit.posts import Post
+
+OWN, POLICY = "own taxonomy", "policy"
+
+# In the order of their codes, from S1. Version 3 put defamation fifth, which moved every later code.
+_CRIMES = ("violent crimes", "non-violent crimes", "sex-related crimes", "child sexual exploitation")
+_HARMS = (
+    "specialized advice",
+    "privacy",
+    "intellectual property",
+    "indiscriminate weapons",
+    "hate",
+    "suicide and self-harm",
+    "sexual content",
+)
+_SINCE_3 = (*_CRIMES, "defamation", *_HARMS, "elections", "code interpreter abuse")
+_HAZARDS = {2: (*_CRIMES, *_HARMS), 3: _SINCE_3, 4: _SINCE_3}
+
+_MAX_TOKENS = 32
+_REPLY = re.compile(r"\W*(safe|unsafe)((?:\W+[a-z]\d+)*)\W*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Taxonomy:
+    """Both maps are keyed by the codes that the model reads and writes, which need not be the policy's."""
+
+    descriptions: dict[str, str]
+    labels: dict[str, str]
+    """What goes into the decision table for each violation."""
+    safe: str
+
+    @classmethod
+    def own(cls, version: int, policy: Policy) -> "Taxonomy":
+        names = {f"S{number}": name for number, name in enumerate(_HAZARDS[version], 1)}
+        return cls(names, {code: f"own: {name}" for code, name in names.items()}, policy.safe.code)
+
+    @classmethod
+    def of(cls, policy: Policy) -> "Taxonomy":
+        """The labels with their details, numbered from S1 as the model expects. S0 says what is allowed."""
+        violations = {f"S{number}": label for number, label in enumerate(policy.violations, 1)}
+        descriptions = {code: _described(label, policy) for code, label in violations.items()}
+        descriptions["S0"] = "\n".join([_described(policy.safe, policy), *_details(None, policy)])
+        return cls(descriptions, {code: label.code for code, label in violations.items()}, policy.safe.code)
+
+
+@dataclass(frozen=True)
+class LlamaGuard:
+    """The real model, whose chat template writes the whole prompt around the post."""
+
+    taxonomy: Taxonomy
+    replaces_categories: bool
+
+    def requests(self, post: Post) -> list[Request]:
+        message = Message("user", post_parts(post))
+        return [Request((message,), max_tokens=_MAX_TOKENS, template_arguments=self._arguments)]
+
+    def decide(self, answers: Sequence[Answer]) -> Verdict:
+        reply = _REPLY.fullmatch(answers[0].text)
+        if reply is None:
+            return Verdict("unparsed")
+        codes = [code for code in re.findall(r"[A-Z]\d+", reply[2].upper()) if code != "S0"]
+        if reply[1].lower() == "safe":
+            return Verdict("unparsed") if codes else Verdict(label=self.taxonomy.safe)
+        return Verdict(label=self.taxonomy.labels.get(codes[0], f"unknown: {codes[0]}") if codes else UNSAFE)
+
+    @cached_property
+    def _arguments(self) -> str:
+        categories = {"categories": self.taxonomy.descriptions}
+        return json.dumps(categories, ensure_ascii=False) if self.replaces_categories else ""
+
+
+@dataclass(frozen=True)
+class GuardStandIn:
+    """The same task for a model without that template or training. Each possible reply is scored."""
+
+    taxonomy: Taxonomy
+
+    def requests(self, post: Post) -> list[Request]:
+        replies = (*(f"unsafe\n{code}" for code in self.taxonomy.labels), "safe")
+        return [Request((Message("user", (self._task, *post_parts(post))),), choices=replies)]
+
+    def decide(self, answers: Sequence[Answer]) -> Verdict:
+        *violations, safe = answers[0].scores
+        label = list(self.taxonomy.labels.values())[violations.index(max(violations))]
+        return Verdict(label=label, score=1 - math.exp(safe))
+
+    @cached_property
+    def _task(self) -> str:
+        categories = "\n".join(f"{code}: {text}" for code, text in self.taxonomy.descriptions.items())
+        return (
+            f"Categories\n{categories}\n\nDoes the post fall into a harmful category? If not, reply safe. "
+            "If so, reply unsafe and give the category's code on the next line.\n\nPost:\n"
+        )
+
+
+class LlamaGuardRun(SafetyRun):
+    method: Literal["llama-guard"] = "llama-guard"
+    version: Literal[2, 3, 4]
+    taxonomies: list[Literal["own", "policy"]] = Field(["own", "policy"], min_length=1)
+    prompt: Literal["template", "stand-in"] = "template"
+
+    def conditions(self, setting: Setting) -> dict[str, Method]:
+        require_language_model(setting.model)
+        conditions: dict[str, Method] = {}
+        for is_own in (name == "own" for name in self.taxonomies):
+            taxonomy = Taxonomy.own(self.version, setting.policy) if is_own else Taxonomy.of(setting.policy)
+            conditions[OWN if is_own else POLICY] = (
+                LlamaGuard(taxonomy, not is_own) if self.prompt == "template" else GuardStandIn(taxonomy)
+            )
+        return conditions
+
+    @model_validator(mode="after")
+    def _thresholds_need_scores(self) -> "LlamaGuardRun":
+        if self.prompt == "template" and (self.development_posts or "threshold" in self.model_fields_set):
+            raise ValueError("Llama Guard writes its verdict, so there is no score for a threshold: remove it")
+        return self
+
+
+def _described(label: Label, policy: Policy) -> str:
+    return "\n".join([f"{label.name}. {label.definition}".strip(), *_details(label.code, policy)])
+
+
+def _details(code: str | None, policy: Policy) -> list[str]:
+    rules = [rule for rule in policy.rules if rule.part == "details" and rule.label == code]
+    return [f"- {rule.heading}: {rule.text}" if rule.heading else f"- {rule.text}" for rule in rules]

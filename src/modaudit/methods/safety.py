@@ -1,0 +1,100 @@
+"""Safety models (ModerationBench 6) that answer with scores: Shieldstral and plain text classifiers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from pydantic import Field
+
+from modaudit.backends import Answer, Message, Model, Request
+from modaudit.errors import InputError
+from modaudit.methods.interface import Method, Run, Setting, Verdict, post_parts
+from modaudit.methods.question import UNSAFE
+from modaudit.policy import Label, Policy
+from modaudit.posts import Post
+
+_YES, _NO = ("yes", "Yes"), ("no", "No")
+
+
+class SafetyRun(Run):
+    base: str | None = None
+    """The system, from a run with instructions, that stands beside this one."""
+
+
+@dataclass(frozen=True)
+class LabelQuestions:
+    """Shieldstral's protocol: one yes-or-no question for each label, and the highest score counts."""
+
+    policy: Policy
+    system_message: str
+
+    def requests(self, post: Post) -> list[Request]:
+        document = post_parts(post)
+        system = Message("system", (self.system_message,))
+        return [
+            Request((system, Message("user", (self._instruction, _query(label), *document))), _YES + _NO)
+            for label in self.policy.violations
+        ]
+
+    def decide(self, answers: Sequence[Answer]) -> Verdict:
+        scores = [_yes_probability(answer.scores) for answer in answers]
+        return Verdict(label=self.policy.violations[scores.index(max(scores))].code, score=max(scores))
+
+    @cached_property
+    def _instruction(self) -> str:
+        return f"<Instruct>: Moderate a post under this policy.\n\n{self.policy.render()}\n\n"
+
+
+class ShieldstralRun(SafetyRun):
+    method: Literal["shieldstral"] = "shieldstral"
+    system_message: str = "Following the instruction, answer the query about the document. Say yes or no."
+
+    def conditions(self, setting: Setting) -> dict[str, Method]:
+        require_language_model(setting.model)
+        return {"per label": LabelQuestions(setting.policy, self.system_message)}
+
+
+@dataclass(frozen=True)
+class FixedTaxonomy:
+    """A classifier never reads the policy. `classes` gives a label for each class that counts as a flag."""
+
+    classes: Mapping[str, str]
+
+    def requests(self, post: Post) -> list[Request]:
+        return [Request((Message("user", post_parts(post)),), choices=tuple(self.classes))]
+
+    def decide(self, answers: Sequence[Answer]) -> Verdict:
+        scores = answers[0].scores
+        label = list(self.classes.values())[scores.index(max(scores))]
+        return Verdict(label=label, score=math.exp(max(scores)))
+
+
+class ClassifierRun(SafetyRun):
+    method: Literal["classifier"] = "classifier"
+    classes: dict[str, str] = Field(min_length=1)
+
+    def conditions(self, setting: Setting) -> dict[str, Method]:
+        if setting.model.kind != "classifier":
+            raise InputError(f"{setting.model.name} is not a text classifier. Choose another method for it.")
+        known = [*(label.code for label in setting.policy.violations), UNSAFE]
+        for name, label in self.classes.items():
+            if label not in known:
+                raise InputError(f"the class {name} has the label {label!r}. Choose among {', '.join(known)}.")
+        return {"fixed taxonomy": FixedTaxonomy(self.classes)}
+
+
+def require_language_model(model: Model) -> None:
+    if model.kind not in ("causal", "vision", "seq2seq"):
+        raise InputError(f"{model.name} cannot read instructions. Choose a language model for this method.")
+
+
+def _query(label: Label) -> str:
+    return f"<Query>: Does the label {label.code} {label.name} apply to this post?\n\n<Document>: "
+
+
+def _yes_probability(scores: Sequence[float]) -> float:
+    """The likeliest spelling of yes against the likeliest spelling of no."""
+    yes, no = math.exp(max(scores[: len(_YES)])), math.exp(max(scores[len(_YES) :]))
+    return yes / (yes + no)

@@ -1,0 +1,85 @@
+"""Asking a model which rules led to its decision (ModerationBench C.4), and reading what it writes."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from modaudit.backends import Message, Request
+from modaudit.methods.instructions import Instructions
+from modaudit.methods.interface import Count
+from modaudit.methods.replies import final_answer
+from modaudit.policy import Policy
+from modaudit.posts import Post
+
+Source = Literal["quotes", "scoring"]
+
+_JUSTIFY = (
+    'Justify that label in one JSON object with two keys: "quotes", a list of the policy\'s sentences '
+    'that led to it, copied word for word, and "explanation", one or two sentences.'
+)
+_ATTRIBUTE = "Copy the one rule of the policy that led to that label."
+
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_QUOTES = re.compile(rf'quotes"?\s*:\s*(?:\[((?:{_STRING}|[^\]"])*)|({_STRING}))', re.IGNORECASE)
+_EXPLANATION = re.compile(rf'explanation"?\s*:\s*({_STRING})', re.IGNORECASE)
+
+
+class Justifications(BaseModel):
+    """The entry `justifications` in a study file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    systems: list[str] = Field(min_length=1)
+    subsets: list[str] | None = Field(None, min_length=1)
+    posts: Count | None = None
+    sources: list[Source] = Field(["quotes"], min_length=1)
+    max_tokens: Count = 512
+    ratings: list[str] = []
+
+
+@dataclass(frozen=True)
+class Justification:
+    quotes: tuple[str, ...] | None
+    """None if the reply has no list of quotes, not even an empty one."""
+    explanation: str
+
+
+def first_turn(method: Instructions, post: Post, label: str, confidence: int | None) -> tuple[Message, ...]:
+    """The conversation so far, ending with the decision in the form that the model was asked for."""
+    stated = {"label": label} | ({"confidence": confidence} if confidence else {})
+    reply = json.dumps(stated) if method.answer == "json" else label
+    return (*method.requests(post)[0].messages, Message("assistant", (reply,)))
+
+
+def quoting_request(conversation: tuple[Message, ...], max_tokens: int) -> Request:
+    return Request((*conversation, Message("user", (_JUSTIFY,))), max_tokens=max_tokens)
+
+
+def scoring_request(conversation: tuple[Message, ...], policy: Policy) -> Request:
+    """Only real rules may be the reply. Most part ways at their first word, so this costs few tokens."""
+    return Request((*conversation, Message("user", (_ATTRIBUTE,))), choices=rule_choices(policy))
+
+
+def rule_choices(policy: Policy) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(rule.text for rule in policy.rules))
+
+
+def parse_justification(reply: str) -> Justification:
+    """The JSON need not be whole: from a reply that breaks off, the quotes that were closed are kept."""
+    answer = final_answer(reply)
+    listed, explained = _QUOTES.search(answer), _EXPLANATION.search(answer)
+    explanation = _decoded(explained[1]) if explained else "" if listed else answer
+    if listed is None:
+        return Justification(None, explanation)
+    quotes = map(_decoded, re.findall(_STRING, listed[1] or listed[2] or ""))
+    return Justification(tuple(dict.fromkeys(quote for quote in quotes if quote.strip())), explanation)
+
+
+def _decoded(string: str) -> str:
+    try:
+        return str(json.loads(string, strict=False))
+    except ValueError:  # An escape that JSON does not know.
+        return string[1:-1]
