@@ -44,7 +44,8 @@ def justify(study: Study) -> Justified:
     if study.justifications is None:
         return Justified(pd.DataFrame(columns=_COLUMNS), {})
     jobs = _jobs(study, study.justifications)
-    decisions = decide(study, ["instructions"]).query("condition == 'full' and status == 'ok'")
+    needed = study.model_copy(update={"runs": [run for run in study.runs if run in (j.run for j in jobs)]})
+    decisions = decide(needed).query("condition == 'full' and status == 'ok'")
     rows, policies = [], {}
     for job in sorted(jobs, key=lambda job: job.alias):  # So that each model is loaded once.
         own = decisions[(decisions.dataset == job.dataset) & (decisions.system == job.system)]

@@ -34,8 +34,7 @@ class QuoteMatcher:
 
     def match(self, quote: str, label: str) -> Match:
         """Each sentence is matched alone, and the worst decides the kind. `label` settles ties."""
-        whole = self._sentence(_plain(quote), label, fuzzily=False)
-        if whole.kind == "exact":
+        if whole := self._within_a_rule(_plain(quote), label):
             return whole
         pieces = [_plain(piece) for piece in _BREAK.split(quote)]
         found = [self._sentence(piece, label) for piece in pieces if piece.strip()]
@@ -45,18 +44,21 @@ class QuoteMatcher:
         rules = sorted({number for match in telling for number in match.rules})
         return Match(max((match.kind for match in telling), key=KINDS.index), tuple(rules))
 
-    def _sentence(self, words: str, label: str, fuzzily: bool = True) -> Match:
-        is_long = len(words.split()) >= _FEWEST_WORDS
-        holders = [rule for rule, text in self._rules.items() if words == text] or [
-            rule for rule, text in self._rules.items() if is_long and words in text
-        ]
-        if holders:
-            return Match("exact", (nearest_label(holders, label),))
-        if words in self._whole:
-            # A rule with the label's name or the heading that stands before it.
-            spanned = [rule for rule, text in self._rules.items() if words.endswith(text) and fuzzily]
-            return Match("exact", (nearest_label(spanned, label),)) if spanned else Match("unspecific")
-        return self._fuzzy(words, label) if is_long and fuzzily else Match("invented")
+    def _sentence(self, words: str, label: str) -> Match:
+        if found := self._within_a_rule(words, label):
+            return found
+        if words in self._whole:  # It runs over a heading, a label's name or the end of a rule.
+            texts = {text for text in self._rules.values() if text.strip() and text in words}
+            alike = ([rule for rule, own in self._rules.items() if own == text] for text in texts)
+            rules = tuple(nearest_label(group, label) for group in alike)
+            return Match("exact" if rules else "unspecific", rules)
+        return self._fuzzy(words, label) if _is_long(words) else Match("invented")
+
+    def _within_a_rule(self, words: str, label: str) -> Match | None:
+        holders = [rule for rule, text in self._rules.items() if words == text]
+        if not holders and _is_long(words):
+            holders = [rule for rule, text in self._rules.items() if words in text]
+        return Match("exact", (nearest_label(holders, label),)) if holders else None
 
     def _fuzzy(self, words: str, label: str) -> Match:
         # A quote may be part of a rule, but a short rule inside a long invention does not vouch for it.
@@ -67,12 +69,18 @@ class QuoteMatcher:
         best = max(similarity.values())
         if best < _LEAST_SIMILARITY:
             return Match("invented")
-        return Match("fuzzy", (nearest_label([rule for rule in similarity if similarity[rule] == best], label),))
+        return Match(
+            "fuzzy", (nearest_label([rule for rule in similarity if similarity[rule] == best], label),)
+        )
 
 
 def nearest_label(rules: Sequence[Rule], label: str) -> int:
-    """Of rules that fit equally well, the number of the first under the chosen label, or else of the first."""
+    """Of rules that fit equally well, the first under the chosen label, or else the first."""
     return next((rule for rule in rules if rule.label == label), rules[0]).number
+
+
+def _is_long(words: str) -> bool:
+    return len(words.split()) >= _FEWEST_WORDS
 
 
 def _plain(text: str) -> str:

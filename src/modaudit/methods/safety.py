@@ -81,7 +81,9 @@ class ClassifierRun(SafetyRun):
         known = [*(label.code for label in setting.policy.violations), UNSAFE]
         for name, label in self.classes.items():
             if label not in known:
-                raise InputError(f"the class {name} has the label {label!r}. Choose among {', '.join(known)}.")
+                raise InputError(
+                    f"the class {name} has the label {label!r}. Choose among {', '.join(known)}."
+                )
         return {"fixed taxonomy": FixedTaxonomy(self.classes)}
 
 

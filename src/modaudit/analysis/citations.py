@@ -1,0 +1,193 @@
+"""Which rules models cite, and whether they cite alike (ModerationBench 4.3 and F.6.2)."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from modaudit.analysis.performance import cells
+from modaudit.justifications import Justified
+from modaudit.justifications.quotes import KINDS
+from modaudit.policy import Policy
+from modaudit.stats import bootstrap_interval, proportion_interval
+
+_CELL = ["sample", "system", "source"]
+_DRAWS = 400
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two systems' citations under one policy, on the posts that both justified."""
+
+    key: dict[str, str]
+    policy: Policy
+    first: np.ndarray
+    """Posts by rules: whether the post's justification cites the rule."""
+    second: np.ndarray
+    agree: np.ndarray
+    clusters: np.ndarray
+
+    def splits(self) -> dict[str, np.ndarray]:
+        return {"all": np.ones_like(self.agree), "agree": self.agree, "disagree": ~self.agree}
+
+
+def quote_quality(justified: Justified, seed: int) -> pd.DataFrame:
+    """What became of each system's written justifications, and of the quotes in them."""
+    table = []
+    for key, rows in cells(justified.replies.query("source == 'quotes'"), ["sample", "system"]):
+        quotes = rows.explode("matches").dropna(subset="matches")
+        statuses = {name: int((rows.status == name).sum()) for name in ("ok", "truncated", "unparsed")}
+        table.append(
+            key
+            | {"replies": len(rows), **statuses, "failed": len(rows) - sum(statuses.values())}
+            | {"cite_a_rule": proportion_interval(rows.rules.map(bool), clusters=rows.cluster, seed=seed)}
+            | {"quotes": len(quotes), **{kind: int((quotes.matches == kind).sum()) for kind in KINDS}}
+            | {
+                "invented_share": proportion_interval(
+                    quotes.matches == "invented", clusters=quotes.cluster, seed=seed
+                )
+            }
+        )
+    return pd.DataFrame(table)
+
+
+def profiles(justified: Justified) -> pd.DataFrame:
+    """Every rule, with the number of each system's justifications that cite it."""
+    table = []
+    for key, rows in cells(justified.replies, _CELL):
+        policy = justified.policies[key["sample"], key["system"]]
+        table += [key | rule for rule in _profile(_cited(rows, policy), policy)]
+    return pd.DataFrame(table)
+
+
+def never_cited(justified: Justified) -> pd.DataFrame:
+    """More posts could only lower the count of rules never cited, so it has no interval."""
+    table = []
+    for key, rows in cells(justified.replies, _CELL):
+        cited = _cited(rows, justified.policies[key["sample"], key["system"]])
+        table.append(key | _unused(cited))
+    for pair in pairs(justified):
+        both = {"system": f"{pair.key['first']} or {pair.key['second']}"}
+        table.append({name: (pair.key | both)[name] for name in _CELL} | _unused(pair.first + pair.second))
+    return pd.DataFrame(table)
+
+
+def pairs(justified: Justified) -> list[Pair]:
+    """Systems that read different policies have no rules in common, and are not compared."""
+    found = []
+    for key, rows in cells(justified.replies, ["sample", "source"]):
+        for (first, firsts), (second, seconds) in combinations(rows.groupby("system", sort=False), 2):
+            policy = justified.policies[key["sample"], str(first)]
+            shared = firsts.id[firsts.id.isin(seconds.id)]
+            if len(shared) and policy == justified.policies[key["sample"], str(second)]:
+                one, other = (own.set_index("id").loc[shared] for own in (firsts, seconds))
+                agree, clusters = (one.label == other.label).to_numpy(), one.cluster.to_numpy()
+                names = key | {"first": first, "second": second}
+                found.append(Pair(names, policy, _cited(one, policy), _cited(other, policy), agree, clusters))
+    return found
+
+
+def in_focus(compared: list[Pair], systems: Sequence[str]) -> list[Pair]:
+    """The pairs to draw: those among the named systems, or else the first of each sample and source."""
+    citing = [pair for pair in compared if pair.first.any() or pair.second.any()]
+    if systems:
+        return [pair for pair in citing if {pair.key["first"], pair.key["second"]} <= set(systems)]
+    by_cell = groupby(citing, key=lambda pair: (pair.key["sample"], pair.key["source"]))
+    return [next(alike) for _, alike in by_cell]
+
+
+def pair_profiles(pair: Pair) -> pd.DataFrame:
+    """Both systems' profiles on all shared posts, on those with one label and on those with two."""
+    return pd.DataFrame(
+        {"decisions": split, "posts": int(kept.sum()), "system": pair.key[side]} | rule
+        for split, kept in pair.splits().items()
+        for side, cited in (("first", pair.first), ("second", pair.second))
+        for rule in _profile(cited[kept], pair.policy)
+    )
+
+
+def similarity(compared: list[Pair], seed: int) -> pd.DataFrame:
+    """Few posts inflate a divergence, so beside each stands the mean over as many posts drawn at random."""
+    table = []
+    for pair in compared:
+        for split, kept in pair.splits().items():
+            arrays = (pair.first[kept], pair.second[kept])
+            options: dict[str, Any] = {"clusters": pair.clusters[kept], "seed": seed, "draws": _DRAWS}
+            table.append(
+                pair.key
+                | {"decisions": split, "posts": int(kept.sum())}
+                | {"spearman": bootstrap_interval(spearman, *arrays, **options)}
+                | {"jsd": bootstrap_interval(jensen_shannon, *arrays, **options)}
+                | {"jsd_of_any_posts": _typical_divergence(pair, int(kept.sum()), seed)}
+            )
+    return pd.DataFrame(table)
+
+
+def spearman(first: np.ndarray, second: np.ndarray) -> float:
+    """Over all rules, cited or not. Undefined if a system cites them all equally often."""
+    counts = np.array([first.sum(axis=0), second.sum(axis=0)])
+    if not np.ptp(counts, axis=1).all():
+        return math.nan
+    return float(np.corrcoef(stats.rankdata(counts, axis=1))[0, 1])
+
+
+def jensen_shannon(first: np.ndarray, second: np.ndarray) -> float:
+    """In bits: 0 for equal profiles, 1 for no rule in common. Undefined without citations."""
+    if not (first.any() and second.any()):
+        return math.nan
+    shares = np.array([cited.sum(axis=0) / cited.sum() for cited in (first, second)])
+    return float(special.rel_entr(shares, shares.mean(axis=0)).sum() / (2 * math.log(2)))
+
+
+def quote_findings(quality: pd.DataFrame) -> Iterator[str]:
+    for row in quality.itertuples():
+        opening = f"On {row.sample}, {row.system} wrote"
+        if not row.quotes:
+            yield f"{opening} no readable quote in {row.replies} justifications."
+        else:
+            yield (
+                f"{opening} {row.quotes} quotes in {row.replies} justifications, of which "
+                f"{row.invented_share:.0%} are not in the policy."
+            )
+
+
+def similarity_findings(table: pd.DataFrame) -> Iterator[str]:
+    for source, rows in table.groupby("source", sort=False) if len(table) else ():
+        agree, disagree = (
+            [each.estimate for each in rows[rows.decisions == name].jsd] for name in ("agree", "disagree")
+        )
+        gaps = [gap for gap in np.subtract(disagree, agree) if not math.isnan(gap)]
+        if gaps:
+            yield (
+                f"By {source}, two systems' citations diverge more where their labels differ than where they "
+                f"agree in {sum(gap > 0 for gap in gaps)} of {len(gaps)} comparisons (estimates, not tests)."
+            )
+
+
+def _cited(replies: pd.DataFrame, policy: Policy) -> np.ndarray:
+    return np.array([[rule.number in cited for rule in policy.rules] for cited in replies.rules], dtype=int)
+
+
+def _profile(cited: np.ndarray, policy: Policy) -> Iterator[dict[str, Any]]:
+    names = {label.code: label.name for label in policy.labels}
+    for rule, count in zip(policy.rules, cited.sum(axis=0).tolist(), strict=True):
+        group = names.get(rule.label or "") or rule.heading or rule.part
+        share = count / cited.sum() if cited.any() else math.nan
+        yield {"rule": rule.number, "part": rule.part, "group": group, "citations": count, "share": share}
+
+
+def _unused(cited: np.ndarray) -> dict[str, Any]:
+    (posts, rules), unused = cited.shape, int((~cited.any(axis=0)).sum())
+    counts = {"posts": posts, "citations": int(cited.sum()), "rules": rules}
+    return counts | {"never_cited": unused, "share": unused / rules}
+
+
+def _typical_divergence(pair: Pair, size: int, seed: int) -> float:
+    rng = np.random.default_rng(seed)
+    draws = (rng.choice(len(pair.agree), size, replace=False) for _ in range(_DRAWS))
+    return float(pd.Series([jensen_shannon(pair.first[rows], pair.second[rows]) for rows in draws]).mean())

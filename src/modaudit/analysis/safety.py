@@ -1,0 +1,91 @@
+"""Safety models beside the general models that they were made from (ModerationBench 6 and H.2)."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from modaudit.analysis.consistency import Chain
+from modaudit.analysis.levels import richest
+from modaudit.analysis.performance import cells, difference, with_holm
+from modaudit.errors import InputError
+from modaudit.methods.guard import OWN, POLICY
+from modaudit.methods.safety import SafetyRun
+from modaudit.plan import plan
+from modaudit.study import Study
+
+METHODS = ("llama-guard", "shieldstral", "classifier")
+
+
+def bases(study: Study) -> dict[tuple[str, str, str], str]:
+    """The name of each safety system's base, by data set, system and method."""
+    jobs, found = plan(study, [*METHODS, "instructions"]), {}
+    for job in jobs:
+        if isinstance(job.run, SafetyRun) and job.run.base:
+            known = [o.system for o in jobs if o.run.method == "instructions" and o.dataset == job.dataset]
+            if job.run.base not in known:
+                raise InputError(
+                    f"Study {study.name}: the base of {job.system} is {job.run.base!r}, which has no run "
+                    f"with instructions on {job.dataset}. Add one, or choose among {known}."
+                )
+            found[job.dataset, job.system, job.run.method] = job.run.base
+    return found
+
+
+def from_base(decisions: pd.DataFrame, study: Study) -> list[Chain]:
+    """From the base at its fullest level to each condition of a safety system, on that system's posts."""
+    named, instructed = bases(study), richest(decisions[decisions.method == "instructions"])
+    chains = []
+    for key, rows in cells(decisions, ["sample", "dataset", "system", "method", "condition"]):
+        if base := named.get((key["dataset"], key["system"], key["method"])):
+            own = instructed[(instructed["sample"] == key["sample"]) & (instructed.system == base)]
+            if len(own := own[own.id.isin(rows.id)]):
+                stages = {f"base: {base}": own, key["condition"]: rows}
+                chains.append(Chain(key["sample"], key["system"], stages))
+    return chains
+
+
+def with_bases(decisions: pd.DataFrame, chains: Sequence[Chain]) -> pd.DataFrame:
+    """The safety systems' decisions, then their bases' and the baseline's on the same posts."""
+    safety = decisions[decisions.method.isin(METHODS)]
+    baseline = decisions[decisions.method == "baseline"].merge(safety[["sample", "id"]].drop_duplicates())
+    starts = [next(iter(chain.stages.values())) for chain in chains]
+    return pd.concat([safety, *starts, baseline]).drop_duplicates(
+        ["sample", "system", "method", "condition", "id"]
+    )
+
+
+def across_taxonomies(decisions: pd.DataFrame) -> list[Chain]:
+    """From Llama Guard's own taxonomy to the policy."""
+    return [
+        Chain(key["sample"], key["system"], {name: rows[rows.condition == name] for name in (OWN, POLICY)})
+        for key, rows in cells(decisions[decisions.method == "llama-guard"], ["sample", "system"])
+        if {OWN, POLICY} <= set(rows.condition)
+    ]
+
+
+def gains(chains: Sequence[Chain], seed: int) -> pd.DataFrame:
+    """Each chain's F1 at its second stage less that at its first, on the posts that both scored."""
+    table = []
+    for chain in chains:
+        (first, before), (second, after) = chain.stages.items()
+        key = {"sample": chain.sample, "system": chain.name, "condition": second, "against": first}
+        table.append(key | difference("f1", after, before, seed))
+    return with_holm(table)
+
+
+def stand_in_findings(decisions: pd.DataFrame, study: Study) -> Iterator[str]:
+    models = {
+        system: study.models[alias] for system, alias in zip(decisions.system, decisions.model, strict=True)
+    }
+    if named := [system for system, model in models.items() if model.stand_in]:
+        yield f"These are stand-ins, whose results say nothing of real safety models: {', '.join(named)}."
+
+
+def steering_findings(table: pd.DataFrame) -> Iterator[str]:
+    """`table` holds the `changes` across taxonomies."""
+    for row in table.itertuples():
+        if row.shared_posts:
+            yield (
+                f"On {row.sample}, {row.system} keeps its flag on {row.same_flag:.0%} of {row.shared_posts} "
+                "posts when the policy replaces its own taxonomy."
+            )
