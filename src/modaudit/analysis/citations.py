@@ -46,7 +46,8 @@ def quote_quality(justified: Justified, seed: int) -> pd.DataFrame:
             key
             | {"replies": len(rows), **statuses, "failed": len(rows) - sum(statuses.values())}
             | {"cite_a_rule": proportion_interval(rows.rules.map(bool), clusters=rows.cluster, seed=seed)}
-            | {"quotes": len(quotes), **{kind: int((quotes.matches == kind).sum()) for kind in KINDS}}
+            | {"quotes": len(quotes)}
+            | {str(kind): int((quotes.matches == kind).sum()) for kind in KINDS}
             | {
                 "invented_share": proportion_interval(
                     quotes.matches == "invented", clusters=quotes.cluster, seed=seed

@@ -107,9 +107,9 @@ def across_models(decisions: pd.DataFrame) -> list[Chain]:
 
 
 def across_methods(decisions: pd.DataFrame) -> list[Chain]:
-    """From a model's fullest instructions to each condition of its other methods."""
+    """From a model's fullest instructions to each condition of its other methods, examples first."""
     instructed, chains = richest(decisions[decisions.method == "instructions"]), []
-    others = decisions[decisions.method != "instructions"]
+    others = decisions[decisions.method != "instructions"].sort_values("method", kind="stable")
     for key, rows in cells(others, ["sample", "model", "system", "method", "condition"]):
         own = instructed[(instructed["sample"] == key["sample"]) & (instructed.model == key["model"])]
         if len(own):
@@ -174,10 +174,11 @@ def trajectories(chains: Sequence[Chain], seed: int) -> pd.DataFrame:
     for chain in chains:
         flags = chain.side_by_side("flagged")
         for pattern in sorted(set(flags.itertuples(index=False, name=None))):
+            followed = dict(zip(chain.stages, pattern, strict=True))
             follows = (flags == list(pattern)).all(axis=1)
             table.append(
-                {"sample": chain.sample, "system": chain.name, **dict.fromkeys(LEVELS)}
-                | dict(zip(chain.stages, pattern, strict=True))
+                {"sample": chain.sample, "system": chain.name}
+                | {str(level): followed.get(level) for level in LEVELS}
                 | {"posts": int(follows.sum()), "share": _share(follows, seed)}
             )
     return pd.DataFrame(table)

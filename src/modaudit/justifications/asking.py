@@ -46,7 +46,8 @@ def justify(study: Study) -> Justified:
     jobs = _jobs(study, study.justifications)
     needed = study.model_copy(update={"runs": [run for run in study.runs if run in (j.run for j in jobs)]})
     decisions = decide(needed).query("condition == 'full' and status == 'ok'")
-    rows, policies = [], {}
+    rows: list[dict[str, Any]] = []
+    policies: dict[tuple[str, str], Policy] = {}
     for job in sorted(jobs, key=lambda job: job.alias):  # So that each model is loaded once.
         own = decisions[(decisions.dataset == job.dataset) & (decisions.system == job.system)]
         own = own[own.id.isin(post.id for post in job.posts)]

@@ -35,8 +35,8 @@ def agreement_maps(table: pd.DataFrame, metric: str, title: str) -> Figure:
             colour = "white" if abs(each.estimate) > 0.6 else "black"
             axes.text(column, row, text, ha="center", va="center", size=7, color=colour)
         image = axes.imshow(values, cmap="RdBu", vmin=-1, vmax=1, aspect="auto")
-        slant = {"rotation": 45, "ha": "right"} if most >= _ROOM_FOR_INTERVALS else {}
-        axes.set_xticks(range(len(firsts)), map(_two_lines, firsts), size=7.5, **slant)
+        slant, anchor = (0, "center") if most < _ROOM_FOR_INTERVALS else (45, "right")
+        axes.set_xticks(range(len(firsts)), map(_two_lines, firsts), size=7.5, rotation=slant, ha=anchor)
         axes.set_yticks(range(len(seconds)), map(_two_lines, seconds), size=7.5)
     figure.colorbar(image, ax=grid, label=title, shrink=0.8, aspect=30)
     return figure

@@ -40,10 +40,9 @@ def _draw(axes: Axes, steps: Sequence[pd.DataFrame], colours: Mapping[str, objec
     for at, step in enumerate(steps):
         _ribbons(axes, at, step, dict(tops[at]), dict(tops[at + 1]), colours)
     for at, (size, top) in enumerate(zip(sizes, tops, strict=True)):
-        for label, start in top.items():
-            axes.add_patch(Rectangle((at - _BAR / 2, start), _BAR, size[label], color=colours[label], lw=0))
-            side = {"ha": "right", "x": at - _BAR} if at == 0 else {"ha": "left", "x": at + _BAR}
-            axes.text(y=start + size[label] / 2, s=f"{label} {size[label]}", va="center", size=7.5, **side)
+        # Between the ends, colour tells a label, and its name would only cover the ribbons.
+        named_elsewhere = {*tops[0], *tops[-1]} if 0 < at < len(steps) else set()
+        _bars(axes, at, size, top, colours, named_elsewhere)
     names = [steps[0]["first"].iloc[0], *(step["second"].iloc[0] for step in steps)]
     axes.set_xticks(
         range(len(names)), [textwrap.fill(name.replace("+", " + "), 44 // len(names)) for name in names]
@@ -52,6 +51,21 @@ def _draw(axes: Axes, steps: Sequence[pd.DataFrame], colours: Mapping[str, objec
     axes.invert_yaxis()
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0, labelsize=8)
+
+
+def _bars(
+    axes: Axes,
+    at: int,
+    sizes: pd.Series,
+    tops: Mapping[str, float],
+    colours: Mapping[str, object],
+    unnamed: set[str],
+) -> None:
+    place, side = (at + _BAR, "left") if at else (at - _BAR, "right")
+    for label, top in tops.items():
+        axes.add_patch(Rectangle((at - _BAR / 2, top), _BAR, sizes[label], color=colours[label], lw=0))
+        text = str(sizes[label]) if label in unnamed else f"{label} {sizes[label]}"
+        axes.text(place, top + sizes[label] / 2, text, ha=side, va="center", size=7.5)
 
 
 def _stacked(sizes: pd.Series, order: Sequence[str], gap: float) -> dict[str, float]:
