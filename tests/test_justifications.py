@@ -133,6 +133,8 @@ def test_citation_tables(justified):
     similarity = citations.similarity(citations.pairs(justified), seed=0).set_index("decisions")
     assert (similarity.jsd["agree"].estimate, similarity.jsd["disagree"].estimate) == (0, pytest.approx(1))
     assert similarity.jsd_of_any_posts["all"] == pytest.approx(similarity.jsd["all"].estimate)
+    (finding,) = citations.similarity_findings(similarity.reset_index())
+    assert "in 1 of 1" in finding
 
 
 def test_rule_numbers_of_different_policies_are_never_compared(justified):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import special
 
 from modaudit.analysis.performance import cells
 from modaudit.justifications import Justified
@@ -33,7 +33,11 @@ class Pair:
     clusters: np.ndarray
 
     def splits(self) -> dict[str, np.ndarray]:
-        return {"all": np.ones_like(self.agree), "agree": self.agree, "disagree": ~self.agree}
+        """The posts with equal labels and with different ones, and all of them if both kinds occur."""
+        parts = {
+            name: kept for name, kept in (("agree", self.agree), ("disagree", ~self.agree)) if kept.any()
+        }
+        return {"all": np.ones_like(self.agree)} | parts if len(parts) > 1 else parts
 
 
 def quote_quality(justified: Justified, seed: int) -> pd.DataFrame:
@@ -131,10 +135,8 @@ def similarity(compared: list[Pair], seed: int) -> pd.DataFrame:
 
 def spearman(first: np.ndarray, second: np.ndarray) -> float:
     """Over all rules, cited or not. Undefined if a system cites them all equally often."""
-    counts = np.array([first.sum(axis=0), second.sum(axis=0)])
-    if not np.ptp(counts, axis=1).all():
-        return math.nan
-    return float(np.corrcoef(stats.rankdata(counts, axis=1))[0, 1])
+    counts = pd.DataFrame(np.column_stack([first.sum(axis=0), second.sum(axis=0)]))
+    return float(counts.corr("spearman").to_numpy()[0, 1])
 
 
 def jensen_shannon(first: np.ndarray, second: np.ndarray) -> float:
@@ -158,16 +160,19 @@ def quote_findings(quality: pd.DataFrame) -> Iterator[str]:
 
 
 def similarity_findings(table: pd.DataFrame) -> Iterator[str]:
-    for source, rows in table.groupby("source", sort=False) if len(table) else ():
-        agree, disagree = (
-            [each.estimate for each in rows[rows.decisions == name].jsd] for name in ("agree", "disagree")
+    if table.empty:
+        return
+    divergences = table.assign(jsd=[each.estimate for each in table.jsd]).pivot(
+        index=["source", "sample", "first", "second"], columns="decisions", values="jsd"
+    )
+    contrasts = divergences.reindex(columns=["agree", "disagree"]).dropna()
+    if contrasts.empty:
+        yield "No pair of systems has citations under both agreement and disagreement to set side by side."
+    for source, rows in contrasts.groupby("source"):
+        yield (
+            f"By {source}, two systems' citations diverge more where their labels differ than where they "
+            f"agree in {(rows.disagree > rows.agree).sum()} of {len(rows)} pairs (estimates, not tests)."
         )
-        gaps = [gap for gap in np.subtract(disagree, agree) if not math.isnan(gap)]
-        if gaps:
-            yield (
-                f"By {source}, two systems' citations diverge more where their labels differ than where they "
-                f"agree in {sum(gap > 0 for gap in gaps)} of {len(gaps)} comparisons (estimates, not tests)."
-            )
 
 
 def _cited(replies: pd.DataFrame, policy: Policy) -> np.ndarray:

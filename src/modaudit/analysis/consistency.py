@@ -14,6 +14,7 @@ from modaudit.policy import LEVELS, Policy
 from modaudit.stats import Estimate, agreement_interval, proportion_interval
 
 SAFE = "safe"
+_USED = ["id", "cluster", "status", "label", "flagged", "gold"]  # Copying all columns is slow.
 _PAPERS_BEST = ("full", "prototypical")
 
 
@@ -28,7 +29,8 @@ class Chain:
     def side_by_side(self, column: str) -> pd.DataFrame:
         """The posts with a verdict at every stage, indexed by id and cluster, with a column a stage."""
         stages = {
-            name: scored(rows).set_index(["id", "cluster"])[column] for name, rows in self.stages.items()
+            name: scored(rows[_USED]).set_index(["id", "cluster"])[column]
+            for name, rows in self.stages.items()
         }
         return pd.concat(stages, axis=1, join="inner")
 
@@ -50,6 +52,7 @@ def check_systems(systems: Sequence[str], decisions: pd.DataFrame) -> None:
 
 def compare(first: pd.DataFrame, second: pd.DataFrame, seed: int, labels: bool = True) -> dict[str, Any]:
     """Agreement on the posts that both scored. Without `labels`, only the flags can be compared."""
+    first, second = first[_USED], second[_USED]
     both = scored(first).merge(scored(second)[["id", "label", "flagged"]], on="id", suffixes=("", "_other"))
     options: dict[str, Any] = {"clusters": both.cluster, "seed": seed}
     flags, names = both[["flagged", "flagged_other"]], both[["label", "label_other"]]
@@ -122,10 +125,11 @@ def across_methods(decisions: pd.DataFrame) -> list[Chain]:
 
 
 def in_focus(chains: Sequence[Chain], systems: Sequence[str]) -> list[Chain]:
-    """The chains to draw, one a system: those named, or else the first two of each sample."""
+    """The chains to draw, one a system: those named, or else each sample's first two with anything to see."""
     by_system: dict[str, dict[str, list[Chain]]] = {}
     for chain in chains:
-        by_system.setdefault(chain.sample, {}).setdefault(chain.name, []).append(chain)
+        if systems or chain.side_by_side("label").stack().nunique() > 1:
+            by_system.setdefault(chain.sample, {}).setdefault(chain.name, []).append(chain)
     return [
         next((chain for chain in own[name] if "prototypical examples" in chain.stages), own[name][0])
         for own in by_system.values()

@@ -79,13 +79,12 @@ def read_ratings(paths: Sequence[Path], cases: pd.DataFrame) -> pd.DataFrame:
     known, answers = set(cases.case), {}
     for path in paths:
         for place, row in _rows(path):
-            given = [question for question in QUESTIONS if row[question]]
-            if given and row["case"] not in known:
+            if row["case"] not in known:
                 raise InputError(
                     f"{place}: {row['case']!r} is not among this study's disagreements. "
                     "If the study has changed, rate its new sheet."
                 )
-            for question in given:
+            for question in (name for name in QUESTIONS if row[name]):
                 key = (row["case"], row.get("rater") or path.stem.casefold(), question)
                 if key in answers:
                     raise InputError(
@@ -97,9 +96,12 @@ def read_ratings(paths: Sequence[Path], cases: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rows(path: Path) -> Iterator[tuple[str, dict[Any, str]]]:
+    """The rows that hold a rating, each with its place in the file."""
     table = read_table(path, ["case", *QUESTIONS], ["rater", "format"])
     for number, cells in table.iterrows():
         place, row = f"{path}, row {number}", {name: cell.strip().casefold() for name, cell in cells.items()}
+        if not any(row[question] for question in QUESTIONS):
+            continue
         if pd.to_numeric(row.get("format", "").replace(",", "."), errors="coerce") > FORMAT_VERSION:
             raise InputError(f"{place}: this sheet has the newer format {row['format']}. Upgrade modaudit.")
         yield place, row
