@@ -72,7 +72,8 @@ def citation_profiles(table: pd.DataFrame) -> Figure:
     names = {"all": "All posts", "agree": "The labels agree", "disagree": "The labels differ"}
     titles = [f"{names[str(split)]} ({rows.posts.iloc[0]})" for split, rows in groups]
     width = 7.5 if table.rule.max() < 60 else 12
-    figure, grid = panels(titles, width=width, height=2.1, columns=1, sharex=True, sharey=True)
+    height = 1.8 + 1.2 / len(titles)  # The names of the groups take their room once.
+    figure, grid = panels(titles, width, height, columns=1, sharex=True, sharey=True)
     for axes, (_, rows) in zip(grid, groups, strict=True):
         for sign, (system, own) in zip((1, -1), rows.groupby("system", sort=False), strict=True):
             for part, rules in own.groupby("part", sort=False):
@@ -81,7 +82,7 @@ def citation_profiles(table: pd.DataFrame) -> Figure:
             axes.text(0.005, 0.5 + sign * 0.44, name, transform=axes.transAxes, va="center", size=8)
         _mark_groups(axes, own)
     highest = table.share.max()
-    reach = 1.3 * (1 if math.isnan(highest) else highest)
+    reach = 1.35 * (1 if math.isnan(highest) else highest)
     grid[0].set(ylim=(-reach, reach), xlim=(0.5, table.rule.max() + 0.5))
     grid[0].yaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{abs(share):.0%}"))
     figure.supylabel("share of the system's citations", size=9)
