@@ -129,7 +129,11 @@ def justified():
 def test_citation_tables(justified):
     quality = citations.quote_quality(justified, seed=0)
     assert [share.estimate for share in quality.invented_share] == [0, pytest.approx(6 / 14)]
-    assert list(citations.never_cited(justified).never_cited) == [18, 17, 17]
+    uncited = citations.never_cited(justified)
+    assert list(uncited.never_cited) == [18, 17, 17]
+    assert list(citations.one_rule_findings(uncited)) == [
+        "On demo, by quotes, x only ever cites one of 19 rules."
+    ]
     similarity = citations.similarity(citations.pairs(justified), seed=0).set_index("decisions")
     assert (similarity.jsd["agree"].estimate, similarity.jsd["disagree"].estimate) == (0, pytest.approx(1))
     assert similarity.jsd_of_any_posts["all"] == pytest.approx(similarity.jsd["all"].estimate)

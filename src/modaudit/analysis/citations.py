@@ -159,6 +159,13 @@ def quote_findings(quality: pd.DataFrame) -> Iterator[str]:
             )
 
 
+def one_rule_findings(table: pd.DataFrame) -> Iterator[str]:
+    """`table` comes from `never_cited`."""
+    for row in table.itertuples():
+        if row.citations > 1 and row.never_cited == row.rules - 1:
+            yield f"On {row.sample}, by {row.source}, {row.system} only ever cites one of {row.rules} rules."
+
+
 def similarity_findings(table: pd.DataFrame) -> Iterator[str]:
     if table.empty:
         return

@@ -22,7 +22,7 @@ def agreement_maps(table: pd.DataFrame, metric: str, title: str) -> Figure:
     groups = table.groupby(["method", "condition"], sort=False)
     most = max(rows["first"].nunique() for _, rows in groups)
     side = 1.6 + (0.75 if most < _ROOM_FOR_INTERVALS else 0.4) * most
-    titles = [", ".join(dict.fromkeys(names)) for names, _ in groups]
+    titles = [f"{table['sample'].iloc[0]}\n{', '.join(dict.fromkeys(names))}" for names, _ in groups]
     figure, grid = panels(titles, width=side + 0.4, height=max(side - 0.9, 1.9), columns=2 if side > 5 else 3)
     for axes, (_, rows) in zip(grid, groups, strict=True):
         firsts, seconds = list(rows["first"].unique()), list(rows["second"].unique())
@@ -66,11 +66,11 @@ def flag_trajectories(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def citation_profiles(table: pd.DataFrame) -> Figure:
+def citation_profiles(table: pd.DataFrame, title: str) -> Figure:
     """ModerationBench's Figures 4 and 16 to 20: one system's shares point up and the other's down."""
     groups = table.groupby("decisions", sort=False)
-    names = {"all": "All posts", "agree": "The labels agree", "disagree": "The labels differ"}
-    titles = [f"{names[str(split)]} ({rows.posts.iloc[0]})" for split, rows in groups]
+    names = {"all": "all posts", "agree": "the labels agree", "disagree": "the labels differ"}
+    titles = [f"{title}: {names[str(split)]} ({rows.posts.iloc[0]})" for split, rows in groups]
     width = 7.5 if table.rule.max() < 60 else 12
     height = 1.8 + 1.2 / len(titles)  # The names of the groups take their room once.
     figure, grid = panels(titles, width, height, columns=1, sharex=True, sharey=True)
