@@ -43,6 +43,12 @@ models:
     context: 256
     stand_in: true
     price: *two-cores
+  sentiment:
+    name: distilbert/distilbert-base-uncased-finetuned-sst-2-english
+    revision: 714eb0fa89d2f80546fda750413ed43d93601a13
+    kind: classifier
+    stand_in: true
+    price: *two-cores
 
 datasets:
   demo:
@@ -119,6 +125,44 @@ runs:
     subsets: [text]
     posts: 48
     development_posts: 16
+  # The base of the safety protocols, on the policy that they read.
+  - method: instructions
+    variant: compact
+    models: [smollm2-135m]
+    policy: social-compact
+    levels: [full]
+    subsets: [text]
+    posts: 16
+    development_posts: 8
+  - method: llama-guard
+    variant: Llama Guard stand-in
+    models: [smollm2-135m]
+    base: smollm2-135m (compact)
+    version: 4
+    prompt: stand-in
+    policy: social-compact
+    subsets: [text]
+    posts: 16
+    development_posts: 8
+  - method: shieldstral
+    variant: Shieldstral stand-in
+    models: [smollm2-135m]
+    base: smollm2-135m (compact)
+    policy: social-compact
+    subsets: [text]
+    posts: 12
+  - method: classifier
+    variant: toxicity stand-in
+    models: [sentiment]
+    classes: {NEGATIVE: unsafe}
+    subsets: [text]
+    posts: 16
+
+justifications:
+  systems: [smollm2-135m (compact), smollm2-360m (JSON)]
+  posts: 8
+  sources: [quotes, scoring]
+  max_tokens: 48
 
 annotators:
   - {model: flan-t5, definitions: false, posts: 24}

@@ -32,6 +32,13 @@ models:
     context: 256
     stand_in: true
     price: *two-cores
+  sentiment:
+    name: distilbert/distilbert-base-uncased-finetuned-sst-2-english
+    revision: 714eb0fa89d2f80546fda750413ed43d93601a13
+    kind: classifier
+    context: 256
+    stand_in: true
+    price: *two-cores
 
 datasets:
   hatecheck:
@@ -85,6 +92,31 @@ runs:
     definitions: false
     posts: 200
     development_posts: 40
+  - method: llama-guard
+    variant: Llama Guard stand-in
+    models: [smollm2-135m]
+    base: smollm2-135m
+    version: 4
+    prompt: stand-in
+    posts: 20
+    development_posts: 12
+  - method: shieldstral
+    variant: Shieldstral stand-in
+    models: [smollm2-135m]
+    base: smollm2-135m
+    datasets: [hatecheck, toxicchat]
+    posts: 20
+  - method: classifier
+    variant: toxicity stand-in
+    models: [sentiment]
+    classes: {NEGATIVE: unsafe}
+    posts: 40
+
+# No quotes: a written justification may repeat a post, and these posts are other people's.
+justifications:
+  systems: [smollm2-135m, flan-t5]
+  posts: 6
+  sources: [scoring]
 
 annotators:
   - {model: bart-mnli, datasets: [hatecheck], posts: 48}

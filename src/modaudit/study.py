@@ -13,6 +13,7 @@ from modaudit.errors import InputError
 from modaudit.files.settings import read_settings
 from modaudit.imported import Results
 from modaudit.methods import AnyRun, Run
+from modaudit.methods.second_turn import Justifications
 from modaudit.paths import shipped_names, shipped_or_own
 from modaudit.policy import Policy, load_policy
 from modaudit.posts import Post, load_posts
@@ -50,6 +51,7 @@ class Study(BaseModel):
     runs: list[AnyRun]
     rubric: str = "deco"
     annotators: list[Annotator] = []
+    justifications: Justifications | None = None
 
     _folder: Path = PrivateAttr(default_factory=Path)
     _posts: dict[str, list[Post]] = PrivateAttr(default_factory=dict)

@@ -41,11 +41,23 @@ class PromptEncoder:
         self._encoder_decoder = model.kind == "seq2seq"
         self.as_text = lru_cache(maxsize=256)(self._as_text)
         self.choice_tree = lru_cache(maxsize=64)(self._choice_tree)
+        if self._is_chat and _REPLY not in self._template([Message("user", (_REPLY,))]):
+            self._typed_content = True  # Llama Guard 3 1B's template drops a plain string without a word.
+        self._name = model.name
         self._has_system_role = self._template_keeps_system_messages()
         self._opening, self._closing = ([], []) if self._is_chat else self._frame()
 
     def render(self, request: Request) -> str:
         """The prompt as text. A seam runs through each control token that a message spelled out."""
+        rendered = self._render(request)
+        if request.template_arguments and rendered == self._render(replace(request, template_arguments="")):
+            raise InputError(
+                f"{self._name} has no chat template that reads the arguments "
+                f"{', '.join(json.loads(request.template_arguments))}. Choose another model or prompt."
+            )
+        return rendered
+
+    def _render(self, request: Request) -> str:
         if not self._is_chat:
             return "\n\n".join(self._content(message) for message in request.messages)
         messages = request.messages

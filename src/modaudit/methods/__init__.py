@@ -6,13 +6,23 @@ from pydantic import Field
 
 from modaudit.methods.criteria import CriteriaRun
 from modaudit.methods.examples import ExamplesRun
+from modaudit.methods.guard import LlamaGuardRun
 from modaudit.methods.instructions import InstructionsRun
 from modaudit.methods.interface import Method, Run, Setting, Verdict
 from modaudit.methods.nearest import NearestRun
 from modaudit.methods.question import SummaryRun
+from modaudit.methods.safety import ClassifierRun, ShieldstralRun
 
 __all__ = ["AnyRun", "Method", "Run", "Setting", "Verdict"]
 
 AnyRun = Annotated[
-    InstructionsRun | SummaryRun | ExamplesRun | NearestRun | CriteriaRun, Field(discriminator="method")
+    InstructionsRun
+    | SummaryRun
+    | ExamplesRun
+    | NearestRun
+    | CriteriaRun
+    | LlamaGuardRun
+    | ShieldstralRun
+    | ClassifierRun,
+    Field(discriminator="method"),
 ]

@@ -4,17 +4,22 @@ import logging
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pandas as pd
 from tqdm.auto import tqdm
 
-from modaudit import inference
+from modaudit import chosen_examples, inference, justifications
+from modaudit.analysis import safety
+from modaudit.criteria import factors
+from modaudit.curation import materials
 from modaudit.decisions import decide, write_decisions
 from modaudit.files import write_json
 from modaudit.files.writing import check_writable
 from modaudit.paths import NOTEBOOKS, build_folder
+from modaudit.plan import plan
 from modaudit.report.execution import execute
 from modaudit.report.manifest import manifest
 from modaudit.report.site import write_site
-from modaudit.study import load_study
+from modaudit.study import Study, load_study
 
 _NOTEBOOKS_AT_ONCE = 2
 
@@ -26,8 +31,7 @@ def build_report(name: str, out: Path | None = None) -> Path:
     study = load_study(name)
     out = out or build_folder(study.name)
     check_writable(out / "index.html")
-    decisions = decide(study)
-    inference.unload()
+    decisions = _infer(study)
     for problem, count in decisions.problem.value_counts().head(5).items():
         log.warning("%d decisions have no verdict: %s", count, problem)
     write_decisions(decisions, out / "decisions.parquet")
@@ -38,3 +42,18 @@ def build_report(name: str, out: Path | None = None) -> Path:
         running = threads.map(lambda notebook: execute(notebook, name, out), notebooks)
         records = list(tqdm(running, total=len(notebooks), desc="notebooks", unit=" notebooks"))
     return write_site(dict(zip(notebooks, records, strict=True)), provenance, out)
+
+
+def _infer(study: Study) -> pd.DataFrame:
+    """Store every answer that a notebook will ask for, and return the decisions."""
+    # Neither loads a model, so a mistake in the study shows before any does.
+    plan(study)
+    safety.bases(study)
+    # Embeddings come first, so that no encoder pushes a language model out of memory.
+    chosen_examples.prepare(study)
+    materials.prepare(study)
+    decisions = decide(study)
+    justifications.prepare(study)
+    factors.prepare(study)
+    inference.unload()
+    return decisions
