@@ -14,6 +14,7 @@ from modaudit.policy import load_policy
 from modaudit.posts import load_posts, moderationbench
 from modaudit.posts.moderationbench.files import CODES
 from modaudit.posts.reading import check_splits
+from modaudit.report.build import build_report
 from modaudit.report.execution import execute
 from modaudit.study import load_study
 
@@ -262,6 +263,22 @@ def test_the_notebook_shows_the_baseline_with_and_without_video(mirror, tmp_path
     )
     assert any("Video is in 1 of the 5 random posts" in finding for finding in record.findings)
     assert list(pd.read_csv(tmp_path / "out/tables/imported_results.csv").left_out) == [1]
+
+
+def test_imported_results_alone_make_a_whole_report(mirror, tmp_path):
+    rows = [result("r1"), result("r2", "S8")]
+    settings = {
+        "labels": {},
+        "full": {"prompt_mode": "with_labels_rationale_details"},
+        "other": {"model": "other-9b"},
+        "examples": {"prompt_type": "example_driven", "incontext_select": "prototypical"},
+    }
+    study = study_file(
+        tmp_path, **{name: [row | fields for row in rows] for name, fields in settings.items()}
+    )
+    index = build_report(str(study), tmp_path / "out").read_text()
+    assert all(f'href="notebooks/{name}' in index for name in ("01_", "02_", "03_", "04_", "06_"))
+    assert "Not run for this study." in index
 
 
 @pytest.mark.model

@@ -75,3 +75,9 @@ def test_shipped_studies_pin_their_models(name):
         assert len(model.revision) == 40
         assert model.kind
         assert model.stand_in
+
+
+def test_the_paper_study_stops_at_its_gated_data_and_says_what_to_obtain(tmp_path, monkeypatch):
+    monkeypatch.setenv("MODAUDIT_DATA", str(tmp_path))
+    with pytest.raises(InputError, match="Ask for access"):
+        plan(load_study("paper"))
