@@ -45,6 +45,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
         ("id,words\n1,a\n", "no header row names the columns id, text"),
         ("id,text,Text\n1,a,b\n", "more than one column is called 'text'"),
         ("id,text\n1,a\n2,b,c\n", "row 3: 3 cells"),
+        ("id,text,\n1,hello, you\n", "row 2: 3 cells"),
         ("id,text\n1,a\nTotal 1\n", "row 3: 1 cells"),
         ('id,text\n1,"open\n2,b\n', "row 2: a quotation mark"),
         (b"PK\x03\x04\x00\x00", "not a text file"),
@@ -82,3 +83,13 @@ def test_flags_in_their_usual_spellings():
     assert all(parse_flag(word) is True for word in ["1", "1.0", " TRUE ", "Unsafe.", "hateful"])
     assert all(parse_flag(word) is False for word in ["0", "safe", "non-hateful", "Not Toxic", "nontoxic"])
     assert all(parse_flag(word) is None for word in ["", "maybe", "2", "10", "not safe", "not"])
+
+
+def test_a_guarded_id_reads_back_as_it_was(tmp_path):
+    write_csv(pd.DataFrame({"id": ["-xK3", "'tis"]}), tmp_path / "t.csv")
+    assert read_table(tmp_path / "t.csv", ["id"]).id.tolist() == ["-xK3", "'tis"]
+
+
+def test_rows_swallowed_by_a_stray_quotation_mark_get_a_warning(tmp_path, caplog):
+    table(tmp_path, 'id\ttext\n1\t"Start\n2\tfine\n3\tsize 5"\n')
+    assert "row 2" in caplog.text

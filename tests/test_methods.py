@@ -111,7 +111,7 @@ def test_the_keyword_filter_matches_whole_words(tmp_path):
 
 
 def test_an_unknown_platform_label_is_not_safe():
-    posts = [Post("1", "a", platform_label=label) for label in ["S8", "", "S0", "safe", None]]
+    posts = [Post("1", "a", platform_label=label) for label in ["S8", "", "S0", "None", None]]
     table = outcomes(platform_judgements(posts, POLICY), POLICY)
     assert table.flagged[:4].tolist() == [True, False, False, False]
     assert table.status[4] == "error"

@@ -64,6 +64,10 @@ def test_a_policy_without_labels_gets_one_violation():
         "## Categories\n### Spam\nAds.\n### Safe\nFine.",
         "##\xa0Categories\n###\xa0Spam\n-\xa0Ads.\n### Safe\nFine.",
         "## Labels\n- S1: Spam - Ads.\n- S0: Safe: Fine.",
+        "## Labels\nNB: pick one.\n- **Spam**: Ads.\n- **Safe**: Fine.",
+        "## Labels\n| Code | Name | Meaning |\n|-|-|-|\n| S1 | Spam | Ads. |\n| S0 | Safe | Fine. |",
+        "# Moderation labels\n## Rationale\nWhy.\n## Spam\nAds.\n## Safe\nFine.\n## Exceptions\nJokes.",
+        "## Q1 2025 changes\nNone.\n<!--\n## S2: old\n-->\n## S1: Spam\nAds.\n## S0: Safe\nFine.",
         "## **S1**: Spam\n  - Ads.\n## S0 - Safe\nFine.",
     ],
 )
@@ -86,3 +90,29 @@ def test_details_may_have_a_section_of_their_own():
 def test_a_broken_policy_is_refused(markdown, message):
     with pytest.raises(InputError, match=message):
         parse_policy(markdown)
+
+
+@pytest.mark.parametrize(
+    ("markdown", "rendered"),
+    [
+        (
+            "## Allowed\n### Nudity\nIn art.\n## Forbidden\n### Nudity\nIn photos.\n## No doxxing",
+            "- No doxxing\nAllowed > Nudity:\n- In art.\nForbidden > Nudity:\n- In photos.",
+        ),
+        ("- Allowed:\n  - quoting\n- No insults", "- Allowed:\n  - quoting\n- No insults"),
+        ("## Labels\n- S1: Hate - Attacks.\n  - Even polite ones.", "S1 Hate: Attacks.\n- Even polite ones."),
+        (
+            "## S1: Hate\nAttacks.\n### Allowed\n- Quoting.\n## Details\n### S1: Hate\n- Name-calling.",
+            "S1 Hate: Attacks.\n- Name-calling.\nAllowed:\n- Quoting.",
+        ),
+    ],
+)
+def test_a_rule_keeps_the_headings_and_bullets_that_give_it_its_meaning(markdown, rendered):
+    assert rendered in parse_policy(markdown).render()
+
+
+def test_the_safe_label_is_found_by_code_before_name():
+    assert (
+        parse_policy("## Labels\n### Spam\nAds.\n### Not a violation\nFine.").safe.name == "Not a violation"
+    )
+    assert parse_policy("## S2: Allowed\nIf marked.\n## S0: Rest\nFine.").safe.name == "Rest"

@@ -11,6 +11,7 @@ from modaudit.methods.question import UNSAFE
 from modaudit.moderation import Judgement
 from modaudit.paths import shipped_or_own
 from modaudit.policy import Policy
+from modaudit.policy.rules import is_safe_name
 from modaudit.posts import Post
 
 
@@ -18,7 +19,10 @@ def platform_judgements(posts: Sequence[Post], policy: Policy) -> list[Judgement
     def verdict(label: str | None) -> Verdict:
         if label is None:
             return Verdict("error")
-        return Verdict(label=policy.safe.code if not label or parse_flag(label) is False else label)
+        is_safe = (
+            label in ("", "NA", "N/A", policy.safe.name) or is_safe_name(label) or parse_flag(label) is False
+        )
+        return Verdict(label=policy.safe.code if is_safe else label)
 
     return [Judgement(post, (), verdict(post.platform_label)) for post in posts]
 

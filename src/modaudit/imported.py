@@ -16,6 +16,7 @@ from modaudit.methods import Verdict
 from modaudit.methods.question import UNSAFE
 from modaudit.methods.replies import parse_verdict
 from modaudit.moderation import Judgement
+from modaudit.paths import users_path
 from modaudit.policy import Policy
 from modaudit.posts import Post
 
@@ -105,7 +106,7 @@ def import_results(
 
 
 def _paths(entry: Results, base: Path) -> list[Path]:
-    pattern = str(Path(entry.files).expanduser())
+    pattern = str(users_path(entry.files))
     found = sorted(base / name for name in glob.glob(pattern, root_dir=base, recursive=True))  # noqa: PTH207
     if not found:
         raise InputError(f"No result file matches {base / pattern}. Mend `files` in the study.")

@@ -29,10 +29,15 @@ def build_folder(study_name: str) -> Path:
     return (_ROOT if here == NOTEBOOKS else here) / "build" / study_name
 
 
+def users_path(name: str | Path, base: Path = Path()) -> Path:
+    """A path as a user wrote it. A leading ~ that names no home folder is part of the name."""
+    return base / os.path.expanduser(name)  # noqa: PTH111
+
+
 def shipped_or_own(name: str | Path, folder: str, suffix: str, base: Path = Path()) -> Path:
     """The file of that name under `data/<folder>`, or else the user's file, relative to `base`."""
     shipped = DATA / folder / f"{name}{suffix}"
-    return shipped if Path(name).name == str(name) and shipped.is_file() else base / Path(name).expanduser()
+    return shipped if Path(name).name == str(name) and shipped.is_file() else users_path(name, base)
 
 
 def shipped_names(folder: str, suffix: str) -> list[str]:

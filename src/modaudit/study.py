@@ -14,7 +14,7 @@ from modaudit.files.settings import read_settings
 from modaudit.imported import Results
 from modaudit.methods import AnyRun, Run
 from modaudit.methods.second_turn import Justifications
-from modaudit.paths import shipped_names, shipped_or_own
+from modaudit.paths import shipped_names, shipped_or_own, users_path
 from modaudit.policy import Policy, load_policy
 from modaudit.posts import Post, load_posts
 from modaudit.posts.strata import keeping_shares
@@ -79,7 +79,7 @@ class Study(BaseModel):
 
     def model(self, alias: str) -> Model:
         model = self.models[alias]
-        local = self.folder / Path(model.name).expanduser()
+        local = users_path(model.name, self.folder)
         return (model.model_copy(update={"name": str(local)}) if local.is_dir() else model).pinned()
 
     @model_validator(mode="after")

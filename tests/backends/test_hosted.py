@@ -76,6 +76,8 @@ def test_a_request_carries_its_text_images_and_key(server):
         (failure(400, "context_length_exceeded"), "too long", 1),
         (completion('{"label', "length"), "truncated", 1),
         (completion([{"type": "text", "text": "fine"}]), "ok", 1),
+        (failure(200, 502), "error", 1),
+        (completion("", "error"), "error", 1),
         (failure(429), "error", 4),
         (failure(500), "error", 4),
     ],

@@ -111,6 +111,8 @@ def _answer(reply: Any) -> Answer:
         return Answer("error", "The server's reply is no chat completion. Check `base_url`.")
     choice = reply.choices[0] if reply.choices else None
     message, reason = choice and choice.message, (choice and choice.finish_reason) or ""
+    if getattr(reply, "error", None) or reason == "error":  # Gateways report some failures with status 200.
+        return Answer("error", "The server reported a failure of its own.")
     content = (message and (message.content or message.refusal)) or ""
     text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
     status: Status = "truncated" if reason == "length" else "ok"

@@ -44,7 +44,7 @@ class Model(BaseModel):
     kind: Kind | None = None
     backend: Literal["torch", "openai"] = "torch"
     dtype: Literal["float32", "bfloat16", "float16"] = "float32"
-    context: int | None = Field(None, ge=16)
+    context: int | None = Field(None, ge=64)
     split_images: bool | None = None
     device: str | None = Field(None, pattern=r"^(cpu|mps|cuda(:\d+)?)$")
     thinking: bool | None = None

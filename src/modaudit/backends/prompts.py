@@ -15,6 +15,7 @@ from modaudit.images import Image
 
 # Unicode keeps these two for a program's own use, so no real text needs them.
 SEAM, _REPLY = "\ufdd0", "\ufdd1"
+_LEAST_ROOM_FOR_A_POST = 32  # Tokens. A verdict on less would be a verdict on a stump.
 _THINKING_SWITCHES = ("enable_thinking", "thinking")
 
 
@@ -134,7 +135,7 @@ def fit(request: Request, encode: Callable[[Request], Tokens], room: int, model_
     if len(tokens) <= room:
         return Prompt(request, tokens)
     fixed = len(encode(_shortened(request, 0, keep_images=False)))
-    if fixed >= room:
+    if room - fixed < _LEAST_ROOM_FOR_A_POST:
         raise InputError(
             f"The policy and instructions take {fixed:,} tokens, but {model_name} has room for {room:,}, "
             "post included. A policy is never cut: use a shorter one, a lower level or another model."

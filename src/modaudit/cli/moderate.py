@@ -40,6 +40,8 @@ def moderate(
         raise InputError(f"{out} is also an input, and would be lost. Give --out another name.")
     if not model or not 0 <= threshold <= 1:
         raise InputError("--model must not be empty, and --threshold must be a number from 0 to 1.")
+    if answer == "json" and threshold != 0.5:
+        raise InputError("A JSON answer has no score to put --threshold on. Remove one of the two options.")
     check_writable(out)
     to_judge, rules = read_posts(posts, labelled=False), load_policy(policy)
     setting = Setting(Model(name=model).pinned(), rules)
@@ -47,6 +49,8 @@ def moderate(
     method = InstructionsRun(models=[model], levels=[level], answer=answer, order=order).conditions(setting)[
         level
     ]
+    named = ", ".join(f"{label.code} {label.name}" for label in rules.violations)
+    typer.echo(f"Violations: {named}. Safe: {rules.safe.code} {rules.safe.name}.", err=True)
     table = outcomes(judge(to_judge, method, setting.model), rules, threshold)
     write_csv(table, out)
 

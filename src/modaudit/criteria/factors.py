@@ -17,6 +17,7 @@ from modaudit.methods.interface import Method, Verdict, post_parts
 from modaudit.methods.question import Question
 from modaudit.methods.replies import final_answer, no_verdict
 from modaudit.moderation import judge
+from modaudit.paths import users_path
 from modaudit.plan import plan
 from modaudit.posts import Post, sample
 from modaudit.study import Study
@@ -63,7 +64,7 @@ def factor_scores(study: Study, datasets: Sequence[str] = ()) -> pd.DataFrame:
         if annotator.model:
             scores = _annotated(posts, factors, annotator, study.model(annotator.model), dataset)
         else:
-            path = study.folder / Path(annotator.file or "").expanduser()
+            path = users_path(annotator.file or "", study.folder)
             scores = _imported(path, posts, list(factors), dataset)
         rows += [(dataset, name, post_id, *values) for post_id, values in scores.items()]
     table = pd.DataFrame(rows, columns=["dataset", "annotator", "id", *factors])

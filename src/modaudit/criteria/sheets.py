@@ -10,6 +10,7 @@ import pandas as pd
 from modaudit.criteria.rubric import UNCERTAIN, Rubric
 from modaudit.errors import InputError
 from modaudit.files import parse_flag, read_table
+from modaudit.paths import users_path
 from modaudit.posts import Post
 from modaudit.posts.ratings import hatecheck_ratings
 from modaudit.posts.strata import evenly
@@ -48,7 +49,7 @@ def sheet_ratings(study: Study, dataset: str) -> dict[str, pd.DataFrame]:
     """For each criterion that people rated on the data set's sheets, a table of post ids by raters."""
     names, criteria = study.datasets[dataset].sheets, list(study.load_rubric().criteria)
     ids = {_item(post): post.id for post in study.posts(dataset)} if names else {}
-    sheets = {name: _read(study.folder / Path(name).expanduser(), ids, criteria) for name in names}
+    sheets = {name: _read(users_path(name, study.folder), ids, criteria) for name in names}
     tables = {
         criterion: pd.DataFrame({name: sheet[criterion] for name, sheet in sheets.items()}).dropna(how="all")
         for criterion in criteria

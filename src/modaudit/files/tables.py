@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -24,6 +25,11 @@ _OTHER_NAMES = {
     "system": ("model",),
     "prediction": ("pred", "predicted", "predicted_label"),
 }
+
+# Text pasted between tabs is often left unquoted, and then one stray " swallows the rows after it.
+_TAB_SEPARATED_LINE = re.compile(r"\n[^\t\n]+\t")
+
+log = logging.getLogger(__name__)
 
 Row = tuple[int, list[str]]
 
@@ -89,13 +95,18 @@ def _frame(header: list[str], rows: Iterator[Row], path: Path) -> pd.DataFrame:
     width = named[-1] + 1
     table = {}
     for number, cells in rows:
-        if len(cells) < width or any(cell.strip() for cell in cells[len(header) :]):
+        if len(cells) < width or any(cell.strip() for cell in cells[width:]):
             raise InputError(
-                f"{path}, row {number}: {len(cells)} cells where the header has {len(header)}. Put text that "
+                f"{path}, row {number}: {len(cells)} cells where the header has {width}. Put text that "
                 'holds a separator or a line break in " marks, and delete rows that are not data.'
             )
+        if any(_TAB_SEPARATED_LINE.search(cell) for cell in cells):
+            log.warning('%s, row %d: a cell in " marks holds what look like further rows.', path, number)
         table[number] = [cells[position] for position in named]
     if not table:
         raise InputError(f"{path}: there is a header but no rows. Add at least one.")
     columns = [header[position] for position in named]
-    return pd.DataFrame(list(table.values()), index=list(table), columns=columns, dtype=str)
+    frame = pd.DataFrame(list(table.values()), index=list(table), columns=columns, dtype=str)
+    if "id" in frame:  # Undo `write_csv`'s guard against formulas, so that our output joins to its input.
+        frame["id"] = frame["id"].str.replace(r"^'([=+@-])", r"\1", regex=True)
+    return frame

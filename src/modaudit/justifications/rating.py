@@ -12,6 +12,7 @@ import pandas as pd
 from modaudit.errors import InputError
 from modaudit.files import read_table, write_csv
 from modaudit.justifications.asking import Justified
+from modaudit.paths import users_path
 from modaudit.policy import Policy
 from modaudit.study import Study
 
@@ -71,7 +72,7 @@ def write_sheet(cases: pd.DataFrame, study: Study, path: Path) -> None:
 def study_ratings(study: Study, cases: pd.DataFrame) -> pd.DataFrame:
     """The ratings in the sheets that the study file lists."""
     names = study.justifications.ratings if study.justifications else []
-    return read_ratings([study.folder / Path(name).expanduser() for name in names], cases)
+    return read_ratings([users_path(name, study.folder) for name in names], cases)
 
 
 def read_ratings(paths: Sequence[Path], cases: pd.DataFrame) -> pd.DataFrame:

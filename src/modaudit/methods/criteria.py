@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from modaudit.backends import Answer, Request
 from modaudit.errors import InputError
-from modaudit.methods.interface import Count, Method, Run, Setting, Verdict
+from modaudit.methods.interface import Count, Method, Run, Setting, Verdict, require_reader
 from modaudit.methods.question import UNSAFE, Question
 from modaudit.methods.replies import final_answer, no_verdict
 from modaudit.posts import Post
@@ -46,6 +46,7 @@ class CriteriaRun(Run):
     labelled_only: bool = False
 
     def conditions(self, setting: Setting) -> dict[str, Method]:
+        require_reader(setting.model, scores=self.answer == "score")
         known, is_nli = setting.rubric.criteria, setting.model.kind == "nli"
         for unknown in set(self.criteria or ()) - set(known):
             raise InputError(f"the rubric has no criterion {unknown!r}. Choose among {', '.join(known)}.")

@@ -13,7 +13,7 @@ from modaudit.errors import InputError
 from modaudit.images import Image
 from modaudit.methods import votes
 from modaudit.methods.instructions import AnswerMode, Instructions, Order
-from modaudit.methods.interface import Count, Method, Run, Setting, Verdict
+from modaudit.methods.interface import Count, Method, Run, Setting, Verdict, require_reader
 from modaudit.methods.pool import SELECTIONS, Pool, Selection
 from modaudit.policy import Level, Policy
 from modaudit.posts import Post
@@ -41,6 +41,7 @@ class ExamplesRun(Run):
     def conditions(self, setting: Setting) -> dict[str, Method]:
         if setting.model.kind in ("nli", "classifier", "embedding", "vision-embedding"):
             raise InputError(f"{setting.model.name} cannot read examples. Choose a language model.")
+        require_reader(setting.model, scores=self.answer == "score")
         pool = Pool(setting, as_encoder(self.encoder), self.pool_posts)
         policies = [setting.policy]
         if self.calls == "thematic":

@@ -141,4 +141,4 @@ def _described(label: Label, policy: Policy) -> str:
 
 def _details(code: str | None, policy: Policy) -> list[str]:
     rules = [rule for rule in policy.rules if rule.part == "details" and rule.label == code]
-    return [f"- {rule.heading}: {rule.text}" if rule.heading else f"- {rule.text}" for rule in rules]
+    return [f"{'  ' * rule.indent}- {': '.join(filter(None, [rule.heading, rule.text]))}" for rule in rules]

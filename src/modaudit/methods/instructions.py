@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from modaudit.backends import Answer, Message, Part, Request
 from modaudit.errors import InputError
-from modaudit.methods.interface import Count, Method, Run, Setting, Verdict, post_parts
+from modaudit.methods.interface import Count, Method, Run, Setting, Verdict, post_parts, require_reader
 from modaudit.methods.replies import parse_verdict
 from modaudit.policy import LEVELS, Level, Policy
 from modaudit.posts import Post
@@ -98,6 +98,7 @@ class InstructionsRun(Run):
 
     def conditions(self, setting: Setting) -> dict[str, Method]:
         if setting.model.kind != "nli":
+            require_reader(setting.model, scores=self.answer == "score")
             return {
                 level: Instructions(setting.policy, level, self.answer, self.order, self.max_tokens)
                 for level in self.levels
@@ -106,6 +107,11 @@ class InstructionsRun(Run):
             raise InputError(
                 f"{setting.model.name} is an NLI model, which can only score the labels' definitions. "
                 "Choose the level labels and the answer mode score."
+            )
+        if not any(rule.part == "labels" for rule in setting.policy.rules):
+            raise InputError(
+                f"{setting.model.name} is an NLI model, which reads only labels, and the policy has none. "
+                "List them under a heading Labels."
             )
         return {"labels": LabelHypotheses(setting.policy)}
 

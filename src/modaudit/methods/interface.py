@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from modaudit.backends import Answer, Cuttable, Model, Part, Request, Status
 from modaudit.criteria.rubric import Rubric, load_rubric
+from modaudit.errors import InputError
 from modaudit.images import Image
 from modaudit.policy import Policy
 from modaudit.posts import Post
@@ -86,3 +87,15 @@ class Run(BaseModel):
 def post_parts(post: Post) -> tuple[Part, ...]:
     """Raises InputError if an image cannot be read."""
     return (*map(Image.open, post.images), Cuttable(post.text))
+
+
+def require_reader(model: Model, scores: bool) -> None:
+    """Refuse a model that cannot be asked in words, or cannot give the scores that are wanted."""
+    if model.kind in ("classifier", "embedding", "vision-embedding"):
+        raise InputError(
+            f"{model.name} is of the kind {model.kind}, which reads no policy. Choose another model."
+        )
+    if scores and model.backend == "openai":
+        raise InputError(
+            f"{model.name} is hosted and gives no scores. Use `answer: json`, or `text` for criteria."
+        )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from modaudit.backends import Answer, Message, Request
-from modaudit.methods.interface import Method, Run, Setting, Verdict, post_parts
+from modaudit.methods.interface import Method, Run, Setting, Verdict, post_parts, require_reader
 from modaudit.posts import Post
 
 UNSAFE = "unsafe"
@@ -35,4 +35,5 @@ class SummaryRun(Run):
     method: Literal["summary"] = "summary"
 
     def conditions(self, setting: Setting) -> dict[str, Method]:
+        require_reader(setting.model, scores=True)
         return {"summary": Question(setting.policy.summary, setting.model.kind == "nli")}

@@ -1,40 +1,35 @@
 """Markdown to a policy. Headings say which part a rule belongs to; every paragraph and bullet is a rule."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
 
 from modaudit.errors import InputError
 from modaudit.files import read_text
 from modaudit.paths import shipped_names, shipped_or_own
 from modaudit.policy.moderationbench import moderationbench_markdown
-from modaudit.policy.rules import Label, Policy, PolicyPart, Rule
+from modaudit.policy.outline import Block, Section, outline
+from modaudit.policy.rules import Label, Policy, PolicyPart, Rule, is_safe_name
 
+_COLON_OR_DASH = r"\s*:\s*|\s+[-\u2013\u2014]\s+"
 _CODED = re.compile(
-    r"(?P<code>[A-Z]{1,3}\d{0,3})(?:\s*[:.)]\s*|\s+[-\u2013\u2014]\s+|(?<=\d)\s+)(?P<name>\S.*)"
+    rf"(?P<code>[A-Z]{{1,3}}\d{{0,3}})(?P<gap>{_COLON_OR_DASH}|[.)]\s+|(?<=\d) )(?P<name>\S.*)"
 )
 _LABELS_HEADING = re.compile(r"(?:\S+ )?(?:labels|categories|taxonomy)(?: \(.*\))?:?", re.IGNORECASE)
 _DETAILS_HEADING = re.compile(r"\bdetails\b", re.IGNORECASE)
-_SAFE_NAMES = {"safe", "no-moderation", "no moderation", "no violation", "none", "allowed", "harmless"}
+# Headings that name no label, even where they stand among the labels.
+_PARTS_AMONG_LABELS: dict[str, PolicyPart] = {
+    **dict.fromkeys(("details", "exceptions", "examples", "notes", "definitions", "scope"), "details"),
+    **dict.fromkeys(("rationale", "principles", "purpose", "introduction", "summary"), "rationale"),
+}
 _SUMMARY_OPENINGS = ("This post ", "This message ")
+_WORDS_IN_A_NAME = 5
 
 _DEFAULT_SUMMARY = "This post breaks the moderation policy."
 _DEFAULT_VIOLATION = Label("S1", "violation", "The post breaks the policy.")
 _DEFAULT_SAFE = Label("S0", "no-moderation", "The post needs no moderation.")
 
-
-@dataclass
-class _Section:
-    heading: str
-    depth: int
-    line: int
-    texts: list[str] = field(default_factory=list)
-    children: list["_Section"] = field(default_factory=list)
+Headings = tuple[str, ...]
 
 
 def load_policy(name: str | Path, base: Path = Path()) -> Policy:
@@ -49,102 +44,111 @@ def load_policy(name: str | Path, base: Path = Path()) -> Policy:
 
 
 def parse_policy(markdown: str, source: str = "The policy") -> Policy:
-    reader = _Reader(source)
-    reader.read(_outline(markdown))
+    root = outline(markdown)
+    has_title = len(root.children) == 1 and root.children[0].depth == 1
+    reader = _Reader(source, root.children[0] if has_title else None)
+    reader.read(root)
     if not reader.rules:
         raise InputError(f"{source} holds no rules. Write them as paragraphs or bullets.")
     labels = list(reader.labels.values())
-    safe = next((lb for lb in labels if lb.code == "S0" or lb.name.lower() in _SAFE_NAMES), _DEFAULT_SAFE)
+    safe = reader.labels.get("S0") or next(
+        (each for each in labels if is_safe_name(each.name)), _DEFAULT_SAFE
+    )
     violations = tuple(label for label in labels if label != safe) or (_DEFAULT_VIOLATION,)
     return Policy(reader.summary or _DEFAULT_SUMMARY, violations, safe, tuple(reader.rules))
 
 
 class _Reader:
-    def __init__(self, source: str) -> None:
-        self.source = source
+    def __init__(self, source: str, title: Section | None) -> None:
+        self.source, self.title = source, title
         self.summary = ""
         self.labels: dict[str, Label] = {}
         self.rules: list[Rule] = []
 
-    def read(self, section: _Section, part: PolicyPart = "rationale", under_labels: bool = False) -> None:
-        coded = _CODED.fullmatch(section.heading)
-        if coded and (under_labels or coded["code"][-1].isdigit()):
-            self._read_label(section, coded["code"], coded["name"], is_details=part == "details")
+    def read(
+        self, section: Section, part: PolicyPart = "rationale", above: Headings = (), listed: bool = False
+    ) -> None:
+        """`listed` says that the section stands under a heading such as Labels."""
+        name, blocks = section.heading.lower().rstrip(":"), section.blocks
+        if _LABELS_HEADING.fullmatch(name):
+            listed, name = True, ""
+        elif listed and name in _PARTS_AMONG_LABELS:
+            listed, part = False, _PARTS_AMONG_LABELS[name]
+        elif label := self._label_heading(section, listed):
+            self._read_label(section, *label, is_details=part == "details")
             return
-        if under_labels and not any(_CODED.fullmatch(child.heading) for child in section.children):
-            code = "S0" if section.heading.lower() in _SAFE_NAMES else self._free_code()
-            self._read_label(section, code, section.heading)
-            return
-        texts = section.texts
-        if (
-            section.heading.lower() == "summary"
-            and len(texts) == 1
-            and texts[0].startswith(_SUMMARY_OPENINGS)
-        ):
-            self.summary, texts = texts[0], []
-        under_labels = under_labels or _lists_labels(section)
-        if _DETAILS_HEADING.search(section.heading) and not under_labels:
+        elif _DETAILS_HEADING.search(name):
             part = "details"
-        for text in texts:
-            listed = _CODED.fullmatch(text) if under_labels else None
-            if listed:
-                name, *definition = re.split(r":\s+|\s+[-\u2013\u2014]\s+", listed["name"], maxsplit=1)
-                self._read_label(_Section(name, 0, section.line, definition), listed["code"], name)
-            else:
-                self._add(part, "" if section.heading.lower() == "rationale" else section.heading, text)
+        if name == "summary" and len(blocks) == 1 and blocks[0].text.startswith(_SUMMARY_OPENINGS):
+            self.summary = blocks[0].text
+            blocks, name = [], ""
+        is_ours = name in ("", "rationale", "details") or section is self.title
+        if not (is_ours or blocks or section.children):
+            self._add(part, above, Block(section.heading))
+        headings = above if is_ours else (*above, section.heading)
+        self._read_blocks(blocks, part, headings, section.line, listed and not section.children)
         for child in section.children:
-            self.read(child, part, under_labels and not _lists_labels(child))
+            self.read(child, part, headings, listed)
 
-    def _read_label(self, section: _Section, code: str, name: str, is_details: bool = False) -> None:
-        texts = section.texts
+    def _label_heading(self, section: Section, listed: bool) -> tuple[str, str] | None:
+        """The code and name, if the section is a label."""
+        coded = _CODED.fullmatch(section.heading)
+        if coded and (listed or (coded["code"][-1].isdigit() and coded["gap"] != " ")):
+            return coded["code"], coded["name"]
+        is_group = any(_CODED.fullmatch(child.heading) for child in section.children)
+        return (self._new_code(section.heading), section.heading) if listed and not is_group else None
+
+    def _read_blocks(
+        self, blocks: list[Block], part: PolicyPart, above: Headings, line: int, listed: bool
+    ) -> None:
+        code = None
+        for block in blocks:
+            if code and block.indent:
+                self._add("details", (), Block(block.text, indent=block.indent - 1), code)
+            elif listed and (item := self._label_item(block)):
+                code, name, definition = item
+                self._read_label(
+                    Section(name, 0, line, [Block(definition)] if definition else []), code, name
+                )
+            elif not (listed and block.kind == "header row"):
+                code = None
+                self._add(part, above, block)
+
+    def _label_item(self, block: Block) -> tuple[str, str, str] | None:
+        """The code, name and definition, if an item reads like `S1: spam - Adverts.` or `Spam: Adverts.`"""
+        coded, is_item = _CODED.fullmatch(block.text), block.kind in ("bullet", "row")
+        if not (is_item or (coded and coded["code"][-1].isdigit())):
+            return None
+        name, *rest = re.split(_COLON_OR_DASH, coded["name"] if coded else block.text, maxsplit=1)
+        if coded:
+            return coded["code"], name, "".join(rest)
+        is_name = len(name.split()) <= _WORDS_IN_A_NAME and not name.endswith(".")
+        return (self._new_code(name), name, "".join(rest)) if is_name else None
+
+    def _read_label(self, section: Section, code: str, name: str, is_details: bool = False) -> None:
+        blocks = section.blocks
         if code not in self.labels:
-            self.labels[code] = Label(code, name, texts[0] if texts else "")
-            self._add("labels", "", texts[0] if texts else name, code)
-            texts = texts[1:]
+            self.labels[code] = Label(code, name, blocks[0].text if blocks else "")
+            self._add("labels", (), Block(self.labels[code].definition or name), code)
+            blocks = blocks[1:]
         elif not is_details:
             raise InputError(
                 f"{self.source}, line {section.line}: the code {code} is used twice. Change one."
             )
-        for heading, text in [*(("", text) for text in texts), *_nested_texts(section)]:
-            self._add("details", heading, text, code)
+        self._read_details(blocks, section.children, (), code)
 
-    def _add(self, part: PolicyPart, heading: str, text: str, label: str | None = None) -> None:
-        self.rules.append(Rule(len(self.rules) + 1, part, heading, text, label))
+    def _read_details(self, blocks: list[Block], children: list[Section], above: Headings, code: str) -> None:
+        for block in blocks:
+            self._add("details", above, block, code)
+        for child in children:
+            if not (child.blocks or child.children):
+                self._add("details", above, Block(child.heading), code)
+            self._read_details(child.blocks, child.children, (*above, child.heading), code)
 
-    def _free_code(self) -> str:
-        return next(code for number in count(1) if (code := f"S{number}") not in self.labels)
+    def _add(self, part: PolicyPart, headings: Headings, block: Block, label: str | None = None) -> None:
+        heading = " > ".join(name.rstrip(":") for name in headings)
+        self.rules.append(Rule(len(self.rules) + 1, part, heading, block.text, label, block.indent))
 
-
-def _lists_labels(section: _Section) -> bool:
-    return bool(_LABELS_HEADING.fullmatch(section.heading))
-
-
-def _nested_texts(section: _Section) -> Iterator[tuple[str, str]]:
-    for child in section.children:
-        yield from ((child.heading, text) for text in child.texts)
-        yield from _nested_texts(child)
-
-
-def _outline(markdown: str) -> _Section:
-    stack = [_Section("", 0, 1)]
-    markdown = markdown.replace("\xa0", " ")  # Pasted text has these, and after # or - they undo the markup.
-    tokens = MarkdownIt("commonmark", {"html": False}).enable("table").parse(markdown)
-    for before, token in zip([Token("", "", 0), *tokens], tokens, strict=False):
-        if before.type == "heading_open":
-            section = _Section(_plain(token), int(before.tag[1]), (token.map or [0])[0] + 1)
-            while stack[-1].depth >= section.depth:
-                stack.pop()
-            stack[-1].children.append(section)
-            stack.append(section)
-        elif token.type == "tr_open":
-            stack[-1].texts.append("")
-        elif before.type in ("td_open", "th_open"):
-            stack[-1].texts[-1] = ": ".join(filter(None, [stack[-1].texts[-1], _plain(token)]))
-        elif token.type in ("inline", "fence", "code_block") and _plain(token):
-            stack[-1].texts.append(_plain(token))
-    return stack[0]
-
-
-def _plain(token: Token) -> str:
-    pieces = (" " if child.type.endswith("break") else child.content for child in token.children or [token])
-    return " ".join("".join(pieces).split())
+    def _new_code(self, name: str) -> str:
+        numbers = count(0 if is_safe_name(name) else 1)
+        return next(code for number in numbers if (code := f"S{number}") not in self.labels)

@@ -1,5 +1,6 @@
 """A parsed policy, and its text at each of the four levels."""
 
+import re
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, get_args
@@ -14,6 +15,11 @@ _PARTS: dict[Level, set[PolicyPart]] = {
     "labels+details": {"labels", "details"},
     "full": {"labels", "rationale", "details"},
 }
+_SAFE_NAME = re.compile(
+    r"(safe|allowed|acceptable|permitted|harmless|benign|compliant|fine|ok)( content| posts?)?"
+    r"|none|no[- ](moderation|violation|label|action)|not (a violation|violating)|non-?violating",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Rule:
     text: str
     label: str | None = None
     """The code of the label that it belongs to."""
+    indent: int = 0
+    """How many bullets it stands under."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +66,16 @@ class Policy:
         return "\n".join([*lines, "", *general] if general else lines)
 
 
+def is_safe_name(name: str) -> bool:
+    return bool(_SAFE_NAME.fullmatch(name.strip()))
+
+
 def _bullets(rules: list[Rule]) -> list[str]:
     lines = []
-    for heading, group in groupby(rules, key=lambda rule: rule.heading):
+    # Rules without a heading go first, or they would read as part of the heading before them.
+    for heading, group in groupby(
+        sorted(rules, key=lambda rule: bool(rule.heading)), key=lambda rule: rule.heading
+    ):
         lines += [f"{heading}:"] if heading else []
-        lines += [f"- {rule.text}" for rule in group]
+        lines += [f"{'  ' * rule.indent}- {rule.text}" for rule in group]
     return lines

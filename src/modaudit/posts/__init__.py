@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from modaudit.errors import InputError
-from modaudit.paths import DATA
+from modaudit.paths import DATA, users_path
 from modaudit.posts import moderationbench, public, unverified
 from modaudit.posts.post import Post, Split, fingerprint, posts_frame, sample
 from modaudit.posts.reading import read_posts
@@ -26,7 +26,7 @@ def load_posts(source: str, base: Path = Path()) -> list[Post]:
     """`source` is a known data set's name, or a file relative to `base`."""
     if source in SOURCES:
         return SOURCES[source]()
-    path = base / Path(source).expanduser()
+    path = users_path(source, base)
     if not path.exists():
         raise InputError(f"{path}: no such file of posts. Name a file or one of {', '.join(SOURCES)}.")
     return read_posts(path)

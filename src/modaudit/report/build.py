@@ -11,7 +11,7 @@ from modaudit import chosen_examples, inference, justifications
 from modaudit.analysis import safety
 from modaudit.criteria import factors
 from modaudit.curation import materials
-from modaudit.decisions import decide, write_decisions
+from modaudit.decisions import baseline_decisions, decide, write_decisions
 from modaudit.files import write_json
 from modaudit.files.writing import check_writable
 from modaudit.paths import NOTEBOOKS, build_folder
@@ -46,8 +46,10 @@ def build_report(name: str, out: Path | None = None) -> Path:
 
 def _infer(study: Study) -> pd.DataFrame:
     """Store every answer that a notebook will ask for, and return the decisions."""
-    # Neither loads a model, so a mistake in the study shows before any does.
+    # None of these loads a model, so a mistake in the study shows before any does.
     plan(study)
+    for dataset in study.datasets:
+        baseline_decisions(study, dataset, study.posts(dataset)[:1])
     safety.bases(study)
     # Embeddings come first, so that no encoder pushes a language model out of memory.
     chosen_examples.prepare(study)

@@ -1,6 +1,7 @@
 """All that is needed to tell how a report came about."""
 
 import hashlib
+import json
 import platform
 import re
 from datetime import UTC, datetime
@@ -8,7 +9,7 @@ from importlib import metadata
 from typing import Any
 
 from modaudit import decisions, store
-from modaudit.posts import fingerprint
+from modaudit.posts import Post, fingerprint
 from modaudit.study import Study
 
 FORMAT_VERSION = 1
@@ -31,7 +32,7 @@ def manifest(study: Study) -> dict[str, Any]:
             if alias in used
         },
         "datasets": {
-            name: {"posts": len(study.posts(name)), "fingerprint": fingerprint(study.posts(name))}
+            name: {"posts": len(study.posts(name)), "fingerprint": _fingerprint(study.posts(name))}
             for name in study.datasets
         },
         "policies": {
@@ -42,6 +43,17 @@ def manifest(study: Study) -> dict[str, Any]:
         "machine": f"{platform.system()} {platform.machine()}",
         "versions": _versions(),
     }
+
+
+def _fingerprint(posts: list[Post]) -> str:
+    """That of the rows, and of all else about a post that can change a result."""
+    digest = hashlib.sha256(fingerprint(posts).encode())
+    for post in sorted(posts, key=lambda post: post.id):
+        facts = (post.split, post.subset, post.cluster, post.platform_label, sorted(post.extra.items()))
+        digest.update(json.dumps(facts).encode())
+        for image in post.images:
+            digest.update(image.read_bytes() if image.is_file() else b"missing")
+    return digest.hexdigest()
 
 
 def _versions() -> dict[str, str]:
