@@ -6,7 +6,6 @@ channels:
 dependencies:
   - python=3.11
   - pip
-  - faiss-cpu=1.10.0
   - httpx=0.28.1
   - huggingface_hub=1.32.0
   - ipykernel=7.4.0
@@ -41,4 +40,6 @@ dependencies:
   - ruff=0.16.9
   - scikit-learn=1.9.1
   - pip:
+      # conda-forge's FAISS links to an older MKL than its torch does.
+      - faiss-cpu==1.16.1
       - atproto==0.0.73

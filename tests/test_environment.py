@@ -3,7 +3,6 @@ import tomllib
 from pathlib import Path
 
 import yaml
-from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 PYPI_NAMES = {"pytorch-cpu": "torch", "matplotlib-base": "matplotlib", "nbconvert-core": "nbconvert"}
@@ -20,8 +19,4 @@ def test_both_routes_pin_the_same_versions():
     lines = [line for entry in listed for line in (entry["pip"] if isinstance(entry, dict) else [entry])]
     conda = pins(line for line in lines if line != "pip")
     assert project["requires-python"] == f">={conda.pop('python')}"
-    required = map(Requirement, project["dependencies"] + project["optional-dependencies"]["dev"])
-    applying = [
-        each for each in required if not each.marker or each.marker.evaluate({"python_version": "3.11"})
-    ]
-    assert conda == pins(f"{each.name}{each.specifier}" for each in applying)
+    assert conda == pins(project["dependencies"] + project["optional-dependencies"]["dev"])

@@ -63,6 +63,12 @@ def test_noise_beats_the_twin_and_is_caught_by_selectivity():
     assert set(table.verdict) == {"not shown to follow the criterion"}
 
 
+def test_scores_that_are_less_wrong_under_their_own_criterion_are_not_selective():
+    table = criterion_pairs.against_twin(judged(LABELS - 2 * LABELS.sum(axis=1, keepdims=True) + NOISE), 0)
+    assert all(each.low > 0 for each in table.selectivity)
+    assert set(table.verdict) == {"not shown to follow the criterion"}
+
+
 def test_the_twin_keeps_each_flag_rate():
     flagged = NOISE > [-1, 0, 1]
     assert list(blind_twin(NOISE, flagged, seed=0).sum(axis=0)) == list(flagged.sum(axis=0))

@@ -12,7 +12,7 @@ import pandas as pd
 from modaudit.analysis.criteria import SYSTEM, joined
 from modaudit.analysis.performance import cells, scored, with_holm
 from modaudit.criteria.references import TRUSTED, derived_labels
-from modaudit.stats import Estimate, difference_interval, paired_permutation_test
+from modaudit.stats import Estimate, difference_interval, paired_permutation_test, score_interval
 from modaudit.stats.criteria import blind_twin, both_right, labels_differ, pair_accuracies, selectivity
 from modaudit.study import Study
 
@@ -81,11 +81,14 @@ def against_twin(judged: pd.DataFrame, seed: int) -> pd.DataFrame:
             | {"different_label_posts": dpa.n, "dpa": dpa, "twin_dpa": twin_dpa}
             | {"gain": difference_interval(*versus, clusters=pair.clusters[differ], seed=seed)}
             | {"selectivity": selectivity(pair.labels, pair.scores, clusters=pair.clusters, seed=seed)}
+            | {"above_chance": _ranks_above_chance(pair, seed)}
             | {"p": paired_permutation_test(*versus, clusters=pair.clusters[differ], seed=seed)}
         )
     tested = with_holm(table)
     return tested.assign(
-        verdict=[_verdict(row.gain, row.p_holm, row.selectivity) for row in tested.itertuples()]
+        verdict=[
+            _verdict(row.gain, row.p_holm, row.selectivity, row.above_chance) for row in tested.itertuples()
+        ]
     )
 
 
@@ -151,11 +154,19 @@ def gap_finding(table: pd.DataFrame) -> Iterator[str]:
         )
 
 
-def _verdict(gain: Estimate, p: float, selective: Estimate) -> str:
+def _ranks_above_chance(pair: Pair, seed: int) -> bool:
+    """A score can beat the other criterion's merely because that one is worse than chance."""
+    return any(
+        score_interval("roc_auc", labels, scores, clusters=pair.clusters, seed=seed).low > 0.5
+        for labels, scores in zip(pair.labels.T, pair.scores.T, strict=True)
+    )
+
+
+def _verdict(gain: Estimate, p: float, selective: Estimate, above_chance: bool) -> str:
     """Noise alone can beat a twin, so a gain counts only where the scores are selective too."""
     if math.isnan(p):
         return "undefined"
-    if not selective.low > 0:
+    if not (selective.low > 0 and above_chance):
         return "not shown to follow the criterion"
     return "follows the criterion" if gain.estimate > 0 and p < _SIGNIFICANT else "selective, gain not shown"
 

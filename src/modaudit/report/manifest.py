@@ -59,11 +59,4 @@ def _fingerprint(posts: list[Post]) -> str:
 def _versions() -> dict[str, str]:
     required = [line for line in metadata.requires("modaudit") or [] if "extra ==" not in line]
     names = ["modaudit", *(re.split(r"[^\w-]", line)[0] for line in required)]
-    return {"python": platform.python_version()} | {name: _version(name) for name in names}
-
-
-def _version(package: str) -> str:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:  # conda installs faiss-cpu as faiss.
-        return metadata.version(package.removesuffix("-cpu"))
+    return {"python": platform.python_version()} | {name: metadata.version(name) for name in names}
