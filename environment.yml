@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python=3.11
   - pip
+  - accelerate=1.13.0
   - httpx=0.28.1
   - huggingface_hub=1.32.0
   - ipykernel=7.4.0

@@ -270,14 +270,17 @@ def test_imported_results_alone_make_a_whole_report(mirror, tmp_path):
     settings = {
         "labels": {},
         "full": {"prompt_mode": "with_labels_rationale_details"},
+        "guard": GUARD | UNSAFE | {"model": "guard"},
         "other": {"model": "other-9b"},
         "examples": {"prompt_type": "example_driven", "incontext_select": "prototypical"},
     }
     study = study_file(
         tmp_path, **{name: [row | fields for row in rows] for name, fields in settings.items()}
     )
+    study.write_text(study.read_text().replace('.jsonl"}', '.jsonl", base: big-27b (imported)}'))
     index = build_report(str(study), tmp_path / "out").read_text()
-    assert all(f'href="notebooks/{name}' in index for name in ("01_", "02_", "03_", "04_", "06_"))
+    assert all(f'href="notebooks/{name}' in index for name in ("01_", "02_", "03_", "04_", "05_", "06_"))
+    assert list(pd.read_csv(tmp_path / "out/tables/safety_against_base.csv").system) == ["guard (imported)"]
     assert "Not run for this study." in index
 
 

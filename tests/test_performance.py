@@ -65,6 +65,6 @@ def test_findings_follow_the_results():
         "F1 is higher in 1 of 1 cases and lower in 0; the flag rate is higher in 0 of 1 cases and lower in 1"
         in finding
     )
-    assert "above 0 for 1 of 2 systems" in next(
+    assert "above 0 for 1 of 2 setups" in next(
         levels.chance_findings(perf.performance(rows, ["f1", "mcc"], 0))
     )

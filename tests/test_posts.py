@@ -63,6 +63,12 @@ def test_an_image_is_shown_upright_and_on_white(tmp_path):
     assert (picture.size, picture.getpixel((0, 0))) == ((2, 4), (255, 255, 255))
 
 
+def test_a_cap_on_pixels_only_shrinks(tmp_path):
+    PIL.Image.new("RGB", (400, 100)).save(tmp_path / "wide.png")
+    image = Image.open(tmp_path / "wide.png")
+    assert (image.pixels(10_000).size, image.pixels(90_000).size) == ((200, 50), (400, 100))
+
+
 @pytest.mark.parametrize(
     ("source", "under_test_or_all", "unsafe"),
     [("hatecheck", 3728, 2563), ("openai-moderation", 1594, 436), ("toxicchat", 2762, 271)],

@@ -2,6 +2,7 @@ import pytest
 
 from modaudit.errors import InputError
 from modaudit.plan import plan
+from modaudit.report.build import build_report
 from modaudit.study import load_study
 
 GOOD = f"""version: 1
@@ -84,3 +85,11 @@ def test_the_paper_study_stops_at_its_gated_data_and_says_what_to_obtain(tmp_pat
     monkeypatch.setenv("MODAUDIT_DATA", str(tmp_path))
     with pytest.raises(InputError, match="Ask for access"):
         plan(load_study("paper"))
+
+
+def test_a_missing_key_stops_a_run_before_an_earlier_model_loads(tmp_path):
+    hosted = "models:\n  zeta: {name: z, backend: openai, key_variable: UNSET_KEY}\n"
+    run = "  - {method: instructions, models: [zeta], answer: json}\n"
+    (tmp_path / "study.yaml").write_text(GOOD.replace("models:\n", hosted) + run)
+    with pytest.raises(InputError, match="UNSET_KEY"):
+        build_report(str(tmp_path / "study.yaml"), tmp_path / "out")

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,11 +28,15 @@ class Image:
         _decode(content, path)
         return cls(hashlib.sha256(content).hexdigest(), path)
 
-    def pixels(self) -> PIL.Image.Image:
+    def pixels(self, at_most: int | None = None) -> PIL.Image.Image:
         """The picture as a person would see it: upright, in RGB, transparent parts on white."""
         picture = PIL.ImageOps.exif_transpose(_decode(read_bytes(self.path, MAX_MEGABYTES), self.path))
         page = PIL.Image.new("RGBA", picture.size, "white")
-        return PIL.Image.alpha_composite(page, picture.convert("RGBA")).convert("RGB")
+        picture = PIL.Image.alpha_composite(page, picture.convert("RGBA")).convert("RGB")
+        if at_most:
+            scale = math.sqrt(at_most / (picture.width * picture.height))
+            picture.thumbnail((max(1, int(picture.width * scale)), max(1, int(picture.height * scale))))
+        return picture
 
 
 def _decode(content: bytes, path: Path) -> PIL.Image.Image:

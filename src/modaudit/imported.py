@@ -13,6 +13,7 @@ from modaudit.backends import Answer
 from modaudit.errors import InputError
 from modaudit.files.lines import read_json_lines
 from modaudit.methods import Verdict
+from modaudit.methods.guard import OWN, POLICY
 from modaudit.methods.question import UNSAFE
 from modaudit.methods.replies import parse_verdict
 from modaudit.moderation import Judgement
@@ -25,8 +26,11 @@ _CONDITIONS = {
     "with_labels_rationale": "labels+rationale",
     "with_labels_details": "labels+details",
     "with_labels_rationale_details": "full",
-    "with_details": "labels+details",
-    "own": "own taxonomy",
+}
+_SAFETY_MODELS = {
+    "llama_guard_own": ("llama-guard", OWN),
+    "llama_guard_bsky_policy": ("llama-guard", POLICY),
+    "shieldstral_bsky_policy": ("shieldstral", "per label"),
 }
 _FAILED_CALLS = ("api_exception:", "transient_error")
 _OUT_OF_TOKENS = re.compile(r"length|max_(output_)?tokens", re.IGNORECASE)
@@ -40,6 +44,8 @@ class Results(BaseModel):
     files: str = Field(min_length=1)
     """A file, or a pattern with * and **."""
     variant: str = "imported"
+    base: str | None = None
+    """For a safety model's files: the system to set it beside."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,7 @@ class ImportedFile:
     """One for each post of the subsets that the file touches."""
     unknown_posts: int
     """Posts in the file that the data set does not test, such as those with video."""
+    base: str | None
 
     @property
     def posts(self) -> list[Post]:
@@ -95,9 +102,7 @@ def import_results(
     entries: Sequence[Results], base: Path, posts: Sequence[Post], policy: Policy
 ) -> list[ImportedFile]:
     under_test = {post.id: post for post in posts if post.split == "test"}
-    files = [
-        _import(path, entry.variant, under_test, policy) for entry in entries for path in _paths(entry, base)
-    ]
+    files = [_import(path, entry, under_test, policy) for entry in entries for path in _paths(entry, base)]
     _check_distinct(files)
     order = [*_CONDITIONS.values(), "random", "prototypical", "contextual"]
     return sorted(
@@ -113,23 +118,25 @@ def _paths(entry: Results, base: Path) -> list[Path]:
     return found
 
 
-def _import(path: Path, variant: str, posts: dict[str, Post], policy: Policy) -> ImportedFile:
+def _import(path: Path, entry: Results, posts: dict[str, Post], policy: Policy) -> ImportedFile:
     rows = {row.input_uri: row for row in read_json_lines(path, _Row)}  # Of a retried post, the last row.
     subsets = {posts[uri].subset for uri in rows if uri in posts}
     if not subsets:
         raise InputError(f"{path}: no row is about a post of this data set. Leave the file out.")
-    origins = {_origin(row, variant) for row in rows.values()}
+    origins = {_origin(row, entry.variant) for row in rows.values()}
     if len(origins) > 1:
         raise InputError(f"{path} mixes several models or settings. Split it into one file for each.")
     judgements = [
         _judgement(post, rows.get(post.id), policy) for post in posts.values() if post.subset in subsets
     ]
-    return ImportedFile(path, *origins.pop(), judgements, len(rows.keys() - posts.keys()))
+    return ImportedFile(path, *origins.pop(), judgements, len(rows.keys() - posts.keys()), entry.base)
 
 
 def _origin(row: _Row, variant: str) -> tuple[str, str, str, str]:
     """The system, model, method and condition."""
-    if row.prompt_type != "example_driven":
+    if row.prompt_type in _SAFETY_MODELS:
+        return f"{row.model} ({variant})", row.model, *_SAFETY_MODELS[row.prompt_type]
+    if row.prompt_type == "instruction_driven":
         condition = _CONDITIONS.get(row.prompt_mode, row.prompt_mode)
         return f"{row.model} ({variant})", row.model, "instructions", condition
     marks = [variant] + ["chunks"] * bool(row.example_per_group)

@@ -57,6 +57,10 @@ class AnswerStore:
             rows = (database.execute("SELECT key, answer FROM answers WHERE key = ?", (key,)) for key in keys)
             return {key: _decoded(answer) for found in rows for key, answer in found}
 
+    def has_answers_of(self, model_name: str) -> bool:
+        with self._transaction() as database:
+            return bool(database.execute("SELECT 1 FROM answers WHERE model = ?", (model_name,)).fetchone())
+
     def put(self, model_name: str, answers: Mapping[bytes, Answer]) -> None:
         """Errors are not kept: the next run tries those requests again."""
         rows = [

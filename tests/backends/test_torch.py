@@ -119,6 +119,12 @@ class TestCausal:
         assert (answer.status, answer.text) == ("error", f"{SMOLLM} cannot see images.")
 
 
+def test_a_model_spread_over_the_devices_at_hand_scores_the_same(smollm):
+    requests = [ask(text, choices=("Yes", "No")) for text in TEXTS]
+    spread = open_backend(Model(name=SMOLLM, device="auto"))
+    assert scores(spread, requests) == pytest.approx(scores(smollm, requests), abs=5e-4)
+
+
 def test_reasoning_is_ended_when_its_budget_is_spent(smollm):
     request = ask("Tell a long story.", max_tokens=12)
     limited = open_backend(Model(name=SMOLLM, thinking_budget=4, thinking_end="</think>"))

@@ -54,7 +54,14 @@ def test_one_blind_score_with_a_threshold_each_earns_dpa_but_ties_with_its_twin(
     assert min(values(table.dpa)) > 0.1
     assert values(table.gain) == [0, 0, 0]
     assert set(table.p) == {1}
-    assert set(table.verdict) == {"not shown to follow the criterion"}
+    assert set(table.verdict) == {
+        "not testable without scores" if written else "not shown to follow the criterion"
+    }
+
+
+def test_swapped_answers_are_counted_as_reversed():
+    table = criterion_pairs.accuracies(judged(~LABELS.astype(bool)), 0)
+    assert (list(table.reversed), list(table.collapsed)) == ([160] * 3, [0] * 3)
 
 
 def test_noise_beats_the_twin_and_is_caught_by_selectivity():

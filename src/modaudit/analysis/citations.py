@@ -163,7 +163,10 @@ def one_rule_findings(table: pd.DataFrame) -> Iterator[str]:
     """`table` comes from `never_cited`."""
     for row in table.itertuples():
         if row.citations > 1 and row.never_cited == row.rules - 1:
-            yield f"On {row.sample}, by {row.source}, {row.system} only ever cites one of {row.rules} rules."
+            yield (
+                f"On {row.sample}, by {row.source}, all {row.citations} citations of {row.system} are of "
+                f"the same one of {row.rules} rules."
+            )
 
 
 def similarity_findings(table: pd.DataFrame) -> Iterator[str]:

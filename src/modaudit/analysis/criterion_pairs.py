@@ -12,7 +12,7 @@ import pandas as pd
 from modaudit.analysis.criteria import SYSTEM, joined
 from modaudit.analysis.performance import cells, scored, with_holm
 from modaudit.criteria.references import TRUSTED, derived_labels
-from modaudit.stats import Estimate, difference_interval, paired_permutation_test, score_interval
+from modaudit.stats import difference_interval, paired_permutation_test, score_interval
 from modaudit.stats.criteria import blind_twin, both_right, labels_differ, pair_accuracies, selectivity
 from modaudit.study import Study
 
@@ -31,6 +31,7 @@ class Pair:
     labels: np.ndarray
     flagged: np.ndarray
     scores: np.ndarray
+    has_scores: bool
 
 
 def pairs(judged: pd.DataFrame) -> Iterator[Pair]:
@@ -48,26 +49,27 @@ def pairs(judged: pd.DataFrame) -> Iterator[Pair]:
             at = np.array([(first[post], second[post]) for post in first if post in second])
             if len(at):
                 posts, named = at[:, 0], key | {"pair": " / ".join(names)}
-                yield Pair(named, names, ids[posts], clusters[posts], labels[at], flagged[at], scores[at])
+                arrays = ids[posts], clusters[posts], labels[at], flagged[at], scores[at]
+                yield Pair(named, names, *arrays, has_scores=bool(rows.score.notna().any()))
 
 
 def accuracies(judged: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """SPA and DPA with their counts. A pair is collapsed if its labels differ and its decisions do not."""
+    """SPA and DPA. Where labels differ, equal decisions are collapsed; two errors, reversed."""
     table = []
     for pair in pairs(judged):
         spa, dpa = pair_accuracies(pair.labels, pair.flagged, clusters=pair.clusters, seed=seed)
         table.append(
             pair.key
             | {"same_label_posts": spa.n, "spa": spa, "different_label_posts": dpa.n, "dpa": dpa}
-            | {"collapsed": int(_collapsed(pair).sum())}
+            | {"collapsed": int(_collapsed(pair).sum()), "reversed": int(_reversed(pair).sum())}
         )
     return pd.DataFrame(table)
 
 
 def against_twin(judged: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Each system beside its criterion-blind twin. The test swaps the two on whole clusters."""
-    table = []
-    for pair in pairs(judged):
+    table, found = [], list(pairs(judged))
+    for pair in found:
         twin = blind_twin(pair.scores, pair.flagged, seed=seed)
         dpa, twin_dpa = (
             pair_accuracies(pair.labels, flagged, clusters=pair.clusters, seed=seed)[1]
@@ -78,18 +80,15 @@ def against_twin(judged: pd.DataFrame, seed: int) -> pd.DataFrame:
         versus = ("accuracy", np.ones(differ.sum(), dtype=bool), *right)
         table.append(
             pair.key
-            | {"different_label_posts": dpa.n, "dpa": dpa, "twin_dpa": twin_dpa}
+            | {"different_label_posts": dpa.n, "reversed": int(_reversed(pair).sum())}
+            | {"dpa": dpa, "twin_dpa": twin_dpa}
             | {"gain": difference_interval(*versus, clusters=pair.clusters[differ], seed=seed)}
             | {"selectivity": selectivity(pair.labels, pair.scores, clusters=pair.clusters, seed=seed)}
             | {"above_chance": _ranks_above_chance(pair, seed)}
             | {"p": paired_permutation_test(*versus, clusters=pair.clusters[differ], seed=seed)}
         )
     tested = with_holm(table)
-    return tested.assign(
-        verdict=[
-            _verdict(row.gain, row.p_holm, row.selectivity, row.above_chance) for row in tested.itertuples()
-        ]
-    )
+    return tested.assign(verdict=list(map(_verdict, found, tested.itertuples())))
 
 
 def by_setting(study: Study, decisions: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
@@ -137,7 +136,8 @@ def twin_findings(table: pd.DataFrame) -> Iterator[str]:
     for key, rows in cells(table.dropna(subset="p"), SYSTEM) if len(table) else ():
         verdicts = " ".join(
             f"{row.pair.capitalize()}: {row.verdict}; DPA {row.dpa} against its blind twin's "
-            f"{row.twin_dpa.estimate:.2f}, selectivity {row.selectivity}."
+            f"{row.twin_dpa.estimate:.2f}, with {row.reversed} of {row.different_label_posts} posts "
+            f"decided the wrong way round; selectivity {row.selectivity}."
             for row in rows.itertuples()
         )
         yield f"{key['system']} on {key['sample']} ({key['reference']}). {verdicts}"
@@ -162,13 +162,21 @@ def _ranks_above_chance(pair: Pair, seed: int) -> bool:
     )
 
 
-def _verdict(gain: Estimate, p: float, selective: Estimate, above_chance: bool) -> str:
+def _verdict(pair: Pair, row: Any) -> str:
     """Noise alone can beat a twin, so a gain counts only where the scores are selective too."""
-    if math.isnan(p):
+    if math.isnan(row.p):
         return "undefined"
-    if not (selective.low > 0 and above_chance):
+    first, second = pair.flagged.T
+    if not pair.has_scores and ((first >= second).all() or (first <= second).all()):
+        return "not testable without scores"  # One score with two thresholds could give the same decisions.
+    if not (row.selectivity.low > 0 and row.above_chance):
         return "not shown to follow the criterion"
-    return "follows the criterion" if gain.estimate > 0 and p < _SIGNIFICANT else "selective, gain not shown"
+    gains = row.gain.estimate > 0 and row.p_holm < _SIGNIFICANT
+    return "follows the criterion" if gains else "selective, gain not shown"
+
+
+def _reversed(pair: Pair) -> np.ndarray:
+    return labels_differ(pair.labels) & (pair.labels != pair.flagged).all(axis=1)
 
 
 def _collapsed(pair: Pair) -> np.ndarray:

@@ -77,6 +77,6 @@ def ndi_findings(table: pd.DataFrame) -> Iterator[str]:
         lowest = min(tested.itertuples(), key=lambda row: row.ndi.estimate)
         yield (
             f"Across {across}, {_MEANING[null]} in {(tested.p_holm < _SIGNIFICANT).sum()} of {len(tested)} "
-            f"comparisons (Holm's correction, at 5%). The lowest NDI ({null}) is {lowest.ndi}, "
+            f"comparisons (at 5%, Holm over the whole table). The lowest NDI ({null}) is {lowest.ndi}, "
             f"for {lowest.within} on {lowest.posts} posts of {lowest.sample}."
         )

@@ -51,6 +51,19 @@ def f1_gaps(pairs: Iterator[Pair], seed: int) -> pd.DataFrame:
     return with_holm([key | difference("f1", first, second, seed) for key, first, second in pairs])
 
 
+def selection_finding(table: pd.DataFrame) -> Iterator[str]:
+    """`table` holds the `f1_gaps` of the `selection_pairs`."""
+    if len(table):
+        clear = [
+            f" For {row.system} on {row.sample}, {row.condition} less {row.against} is {row.difference}."
+            for row in table[table.p_holm < 0.05].itertuples()
+        ]
+        yield (
+            f"The choice of examples changes F1 in {len(clear)} of {len(table)} comparisons "
+            f"(paired tests, Holm, 5%).{''.join(clear)}"
+        )
+
+
 def all_gaps(pairs: Iterator[Pair], seed: int) -> pd.DataFrame:
     """The gaps in F1, precision and recall, and whether one of `COMPARABLE_F1` in F1 is ruled out."""
     table = []

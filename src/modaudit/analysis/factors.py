@@ -128,5 +128,8 @@ def agreement_findings(table: pd.DataFrame) -> Iterator[str]:
 def people_findings(table: pd.DataFrame) -> Iterator[str]:
     """`table` is from `against_people`."""
     for key, rows in cells(table, ["dataset", "criterion"]) if len(table) else ():
-        shares = "; ".join(f"{row.reference} {row.with_majority}" for row in rows.itertuples())
+        shares = "; ".join(
+            f"{row.reference} {row.with_majority} on {row.with_majority.n:,} posts"
+            for row in rows.itertuples()
+        )
         yield f"Agreement with people's majority on {key['dataset']} ({key['criterion']}): {shares}."

@@ -45,7 +45,7 @@ def label_findings(table: pd.DataFrame) -> Iterator[str]:
         yield (
             f"Leaving out one {kind} flips {rows.flips.sum()} of {len(rows)} verdicts about criteria"
             f"{undefined_too}. With nothing left out, {(rows.verdict == 'supported').sum()} are supported."
-        )
+        ) + " They rest on labels derived from annotators, not on trusted ones." * (kind != "person")
 
 
 def _conclusions(decisions: pd.DataFrame, derived: pd.DataFrame, given: pd.DataFrame, seed: int) -> Results:

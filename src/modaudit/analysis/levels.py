@@ -69,7 +69,7 @@ def chance_findings(table: pd.DataFrame) -> Iterator[str]:
             continue
         best = max(above, key=lambda row: row.mcc.estimate)
         yield (
-            f"On {sample}, the MCC interval lies above 0 for {len(above)} of {len(rows)} systems. Best is "
+            f"On {sample}, the MCC interval lies above 0 for {len(above)} of {len(rows)} setups. Best is "
             f"{best.system} ({best.condition}) with {best.mcc} on {best.scored} posts; its F1 is {best.f1}, "
             f"where flagging everything gives {best.flag_everything_f1.estimate:.2f}."
         )

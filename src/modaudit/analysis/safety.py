@@ -7,6 +7,7 @@ import pandas as pd
 from modaudit.analysis.consistency import Chain
 from modaudit.analysis.levels import richest
 from modaudit.analysis.performance import cells, difference, with_holm
+from modaudit.decisions import imported_files
 from modaudit.errors import InputError
 from modaudit.methods.guard import OWN, POLICY
 from modaudit.methods.safety import SafetyRun
@@ -18,16 +19,20 @@ METHODS = ("llama-guard", "shieldstral", "classifier")
 
 def bases(study: Study) -> dict[tuple[str, str, str], str]:
     """The name of each safety system's base, by data set, system and method."""
-    jobs, found = plan(study, [*METHODS, "instructions"]), {}
-    for job in jobs:
-        if isinstance(job.run, SafetyRun) and job.run.base:
-            known = [o.system for o in jobs if o.run.method == "instructions" and o.dataset == job.dataset]
-            if job.run.base not in known:
-                raise InputError(
-                    f"Study {study.name}: the base of {job.system} is {job.run.base!r}, which has no run "
-                    f"with instructions on {job.dataset}. Add one, or choose among {known}."
-                )
-            found[job.dataset, job.system, job.run.method] = job.run.base
+    named = {
+        (job.dataset, job.system, job.run.method): job.run.base if isinstance(job.run, SafetyRun) else None
+        for job in plan(study, [*METHODS, "instructions"])
+    }
+    for dataset in study.datasets:
+        named |= {(dataset, file.system, file.method): file.base for file in imported_files(study, dataset)}
+    found = {key: base for key, base in named.items() if base and key[2] in METHODS}
+    for (dataset, system, _), base in found.items():
+        known = [name for where, name, method in named if (where, method) == (dataset, "instructions")]
+        if base not in known:
+            raise InputError(
+                f"Study {study.name}: the base of {system} is {base!r}, which has no run "
+                f"with instructions on {dataset}. Add one, or choose among {known}."
+            )
     return found
 
 
@@ -74,10 +79,8 @@ def gains(chains: Sequence[Chain], seed: int) -> pd.DataFrame:
 
 
 def stand_in_findings(decisions: pd.DataFrame, study: Study) -> Iterator[str]:
-    models = {
-        system: study.models[alias] for system, alias in zip(decisions.system, decisions.model, strict=True)
-    }
-    if named := [system for system, model in models.items() if model.stand_in]:
+    stand_ins = [alias for alias, model in study.models.items() if model.stand_in]
+    if named := list(decisions.system[decisions.model.isin(stand_ins)].unique()):
         yield f"These are stand-ins, whose results say nothing of real safety models: {', '.join(named)}."
 
 
@@ -86,6 +89,6 @@ def steering_findings(table: pd.DataFrame) -> Iterator[str]:
     for row in table.itertuples():
         if row.shared_posts:
             yield (
-                f"On {row.sample}, {row.system} keeps its flag on {row.same_flag:.0%} of {row.shared_posts} "
-                "posts when the policy replaces its own taxonomy."
-            )
+                f"On {row.sample}, {row.system} gives the same verdict on {row.same_flag:.0%} of "
+                f"{row.shared_posts} posts when the policy replaces its own taxonomy."
+            ) + " Under at least one of them, it gives nearly every post one verdict." * bool(row.warning)

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -31,12 +30,9 @@ _REJECTIONS: dict[str, Status] = {
 class HostedBackend:
     def __init__(self, model: Model) -> None:
         self._model = model
-        # OpenAI's key must not go to another address unless the study says so.
-        variable = model.key_variable or (None if model.base_url else "OPENAI_API_KEY")
-        key = os.environ.get(variable, "") if variable else "none"
-        if not key:
-            raise InputError(f"{model.name} needs an API key. Put it in the environment variable {variable}.")
-        self._client = openai.OpenAI(api_key=key, base_url=model.base_url or _OPENAI, max_retries=_RETRIES)
+        self._client = openai.OpenAI(
+            api_key=model.api_key(), base_url=model.base_url or _OPENAI, max_retries=_RETRIES
+        )
 
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         if any(request.choices or request.template_arguments for request in requests):
@@ -64,7 +60,7 @@ class HostedBackend:
         try:
             reply = self._client.chat.completions.create(
                 model=self._model.name,
-                messages=[_message(message) for message in request.messages],
+                messages=[_message(message, self._model.max_pixels) for message in request.messages],
                 max_completion_tokens=request.max_tokens,
                 temperature=openai.omit if self._model.temperature is None else self._model.temperature,
             )
@@ -87,20 +83,20 @@ class HostedBackend:
         return Answer("error", f"The request to {self._model.name} failed ({cause}).")
 
 
-def _message(message: Message) -> Any:
+def _message(message: Message, max_pixels: int | None) -> Any:
     content: list[dict[str, Any]] = []
     for is_image, parts in groupby(message.parts, key=lambda part: isinstance(part, Image)):
         if is_image:
-            content += [_picture(part) for part in parts if isinstance(part, Image)]
+            content += [_picture(part, max_pixels) for part in parts if isinstance(part, Image)]
         elif text := "".join(str(getattr(part, "text", part)) for part in parts):
             content.append({"type": "text", "text": text})
     is_plain = [item["type"] for item in content] == ["text"]
     return {"role": message.role, "content": content[0]["text"] if is_plain else content}
 
 
-def _picture(image: Image) -> dict[str, Any]:
+def _picture(image: Image, max_pixels: int | None) -> dict[str, Any]:
     png = io.BytesIO()
-    image.pixels().save(png, "PNG")
+    image.pixels(max_pixels).save(png, "PNG")
     address = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
     return {"type": "image_url", "image_url": {"url": address}}
 

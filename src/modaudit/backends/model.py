@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from functools import cache
 from pathlib import Path
@@ -46,7 +47,8 @@ class Model(BaseModel):
     dtype: Literal["float32", "bfloat16", "float16"] = "float32"
     context: int | None = Field(None, ge=64)
     split_images: bool | None = None
-    device: str | None = Field(None, pattern=r"^(cpu|mps|cuda(:\d+)?)$")
+    max_pixels: int | None = Field(None, ge=1024)
+    device: str | None = Field(None, pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     thinking: bool | None = None
     """Switches reasoning on or off, where the chat template can."""
     thinking_budget: int | None = Field(None, ge=0)
@@ -81,6 +83,13 @@ class Model(BaseModel):
             return self
         revision, config = _look_up(self.name, self.revision)
         return self.model_copy(update={"revision": revision, "kind": self.kind or _kind(config, self.name)})
+
+    def api_key(self) -> str:
+        """From the environment. OpenAI's key goes to no other address unless the study says so."""
+        variable = self.key_variable or (None if self.base_url else "OPENAI_API_KEY")
+        if variable and not os.environ.get(variable):
+            raise InputError(f"{self.name} needs an API key. Put it in the environment variable {variable}.")
+        return os.environ[variable] if variable else "none"
 
     @property
     def sees_images(self) -> bool:

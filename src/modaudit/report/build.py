@@ -19,6 +19,7 @@ from modaudit.plan import plan
 from modaudit.report.execution import execute
 from modaudit.report.manifest import manifest
 from modaudit.report.site import write_site
+from modaudit.store import AnswerStore
 from modaudit.study import Study, load_study
 
 _NOTEBOOKS_AT_ONCE = 2
@@ -51,6 +52,7 @@ def _infer(study: Study) -> pd.DataFrame:
     for dataset in study.datasets:
         baseline_decisions(study, dataset, study.posts(dataset)[:1])
     safety.bases(study)
+    _check_keys(study)
     # Embeddings come first, so that no encoder pushes a language model out of memory.
     chosen_examples.prepare(study)
     materials.prepare(study)
@@ -59,3 +61,11 @@ def _infer(study: Study) -> pd.DataFrame:
     factors.prepare(study)
     inference.unload()
     return decisions
+
+
+def _check_keys(study: Study) -> None:
+    """A hosted model that has answered before may need no key, since its answers can be replayed."""
+    used = {alias for run in study.runs for alias in run.models} | {each.model for each in study.annotators}
+    for alias, model in study.models.items():
+        if alias in used and model.backend == "openai" and not AnswerStore().has_answers_of(model.name):
+            model.api_key()

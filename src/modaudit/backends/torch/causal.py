@@ -69,7 +69,7 @@ class PlainCausal(Runner):
         # The processor tokenises the whole prompt itself, so here a space must do a seam's work.
         return self.loaded.processor(
             text=self.encoder.render(request).replace(SEAM, " "),
-            images=[image.pixels() for image in request.images],
+            images=[image.pixels(self.loaded.model.max_pixels) for image in request.images],
             add_special_tokens=False,
             return_tensors="pt",
         ).to(self.network.device, dtype=self.network.dtype)

@@ -38,12 +38,15 @@ class Loaded:
 def load(model: Model) -> Loaded:
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()  # The one warning that matters is checked below.
-    source = {} if Path(model.name).is_dir() else {"revision": model.revision}
+    source: dict[str, Any] = {"trust_remote_code": False}
+    if not Path(model.name).is_dir():
+        source["revision"] = model.revision
     device = _device(model)
+    spread = {"device_map": "auto"} if device == "auto" else {}
     try:
         auto_class = getattr(transformers, _AUTO_CLASSES[str(model.kind)])
         network, report = auto_class.from_pretrained(
-            model.name, dtype=getattr(torch, model.dtype), output_loading_info=True, **source
+            model.name, dtype=getattr(torch, model.dtype), output_loading_info=True, **source, **spread
         )
         # A bare encoder's pooler is never used, and many checkpoints leave it out.
         unused = ("pooler.",) if model.kind == "embedding" else ()
@@ -57,7 +60,7 @@ def load(model: Model) -> Loaded:
     except (OSError, ValueError, ImportError) as error:
         cause = str(error).strip().splitlines()[0]
         raise InputError(f"{model.name} could not be loaded as a {model.kind} model: {cause}") from error
-    network = network.to(device).eval().requires_grad_(False)
+    network = (network if spread else network.to(device)).eval().requires_grad_(False)
     _decode_greedily(model, network, tokenizer)
     if device == "cpu" and model.dtype == "float32":
         _use_onednn(network)
@@ -78,7 +81,7 @@ def _processor(model: Model, source: dict[str, Any]) -> Any:
 
 def _device(model: Model) -> str:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if model.device and not present[model.device.partition(":")[0]]:
+    if model.device and not present.get(model.device.partition(":")[0], True):
         raise InputError(f"{model.name} asks for {model.device}, which torch cannot find. Remove `device`.")
     return model.device or next(name for name, is_there in present.items() if is_there)
 

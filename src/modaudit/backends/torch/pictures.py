@@ -58,5 +58,8 @@ class Pictures:
     def _processed(self, image: Image) -> Any:
         processor = self._loaded.processor
         return processor(
-            text=processor.image_token, images=[image.pixels()], add_special_tokens=False, return_tensors="pt"
+            text=processor.image_token,
+            images=[image.pixels(self._loaded.model.max_pixels)],
+            add_special_tokens=False,
+            return_tensors="pt",
         )
