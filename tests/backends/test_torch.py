@@ -67,7 +67,8 @@ class TestCausal:
         prompt = tokenizer.apply_chat_template(chat(request), tokenize=False, add_generation_prompt=True)
         after_s, after_s1 = network(**tokenizer(prompt + "S1", return_tensors="pt")).logits[0, -2:]
         digit = after_s[tokenizer.convert_tokens_to_ids(list("0123456789"))].log_softmax(0)
-        ends, goes_on = after_s1[tokenizer.convert_tokens_to_ids(["<|im_end|>", "0"])].log_softmax(0)
+        goes_on = after_s1.double().log_softmax(0)[tokenizer.convert_tokens_to_ids("0")]
+        ends = torch.log1p(-goes_on.exp())
         return [digit[1] + ends, *digit[2:], digit[1] + goes_on, digit[0]]
 
     def test_packed_scores_match_plain_transformers(self, smollm, plain, monkeypatch):
@@ -82,6 +83,11 @@ class TestCausal:
         monkeypatch.setattr(smollm.runner, "batch_tokens", 100)
         monkeypatch.setattr(attention, "_split_attention", attention._masked_attention)
         assert scores(smollm, requests) == expected
+
+    def test_s1_followed_by_its_name_is_not_taken_for_s10(self, smollm):
+        """This model goes on from "S1" with " porn", seldom with "0", and almost never by stopping."""
+        ((s1, *_, s10, _),) = scores(smollm, Instructions(POLICY).requests(Post("1", TEXTS[0])))
+        assert s1 - s10 > 2
 
     def test_a_shared_prefix_is_computed_once(self, smollm):
         fed = []
@@ -186,6 +192,15 @@ class TestEncoderDecoder:
             ).logits
             plain_yes, plain_no = logits[0, 0, tokenizer.convert_tokens_to_ids(["▁Yes", "▁No"])]
             assert yes - no == pytest.approx(float(plain_yes - plain_no), abs=1e-3)
+
+    def test_a_choice_ends_with_any_token_that_does_not_go_on(self, flan):
+        tokenizer, network = flan.runner.encoder.tokenizer, flan.runner.network
+        short, last = tokenizer("Yes sir", add_special_tokens=False)["input_ids"][:2]
+        inputs = tokenizer("Agree with me.", return_tensors="pt").to(network.device)
+        logits = network(**inputs, decoder_input_ids=torch.tensor([[0, short]]).to(network.device)).logits
+        goes_on = float(logits[0, 1].softmax(0)[last])
+        found = np.exp(scores(flan, [ask("Agree with me.", choices=("Yes", "Yes sir"))]))
+        assert found[0] == pytest.approx([1 - goes_on, goes_on], rel=1e-3)
 
     def test_it_generates(self, flan):
         (answer,) = answers(flan, [ask("Translate to German: The house is big.", max_tokens=20)])

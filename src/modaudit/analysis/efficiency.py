@@ -104,6 +104,7 @@ def value_for_money(decisions: pd.DataFrame, cost: str, seed: int) -> pd.DataFra
     return pd.DataFrame(
         key
         | {
+            "model": rows.model.iloc[0],
             "scored": len(labelled(rows)),
             cost: _mean(rows, cost, seed),
             "f1": measure("f1", rows, seed),

@@ -1,8 +1,8 @@
 """Probabilities of whole choices, from the logits at the places where they part ways.
 
-Each choice is its tokens followed by an ending, so "S1" and "S10" part after "S1". At each fork the
-probability is shared among the tokens that some choice allows, as in constrained decoding. Stretches
-without a fork cost nothing.
+At each fork the probability is shared among the tokens that some choice allows, as in constrained decoding.
+Stretches without a fork cost nothing. Where one choice ends and another goes on, as "S1" and "S10" do, every
+token that does not go on counts as the ending: a model that would write "S1 porn" means S1.
 """
 
 from collections.abc import Sequence
@@ -14,24 +14,26 @@ from numpy.typing import ArrayLike
 from modaudit.errors import InputError
 
 Tokens = tuple[int, ...]
+END = -1
 
 
 @dataclass(frozen=True)
 class ChoiceTree:
     choices: tuple[Tokens, ...]
     forks: dict[Tokens, Tokens]
-    """The tokens that lead to each fork, and those that may follow it."""
+    """The tokens that lead to each fork, and those that may follow it. `END`, if among them, is first."""
 
     @classmethod
     def of(cls, choices: Sequence[Tokens]) -> "ChoiceTree":
         if len(set(choices)) < max(len(choices), 2):
             raise InputError("The model's tokenizer cannot tell the choices apart. Give them plainer names.")
+        ended = tuple((*choice, END) for choice in choices)
         following: dict[Tokens, set[int]] = {}
-        for choice in choices:
+        for choice in ended:
             for depth, token in enumerate(choice):
                 following.setdefault(choice[:depth], set()).add(token)
         forks = {path: tuple(sorted(tokens)) for path, tokens in following.items() if len(tokens) > 1}
-        return cls(tuple(choices), forks)
+        return cls(ended, forks)
 
     @property
     def depth(self) -> int:

@@ -75,22 +75,19 @@ class PromptEncoder:
         pieces = self.tokenizer(rendered.split(SEAM), add_special_tokens=False, verbose=False)["input_ids"]
         return [token for piece in pieces for token in piece]
 
-    def reply_frame(self) -> tuple[str, int]:
-        """The text that the model expects before its reply, and the token that ends the reply."""
-        if self._encoder_decoder:
-            return "", self.tokenizer.eos_token_id
+    def _choice_tree(self, choices: tuple[str, ...]) -> ChoiceTree:
+        lead = self._reply_lead()
+        return ChoiceTree.of([tuple(self.tokenize(lead + self.as_text(choice))) for choice in choices])
+
+    def _reply_lead(self) -> str:
+        """The white space that the model expects between the prompt and its reply."""
         if not self._is_chat:
-            return " ", self.tokenize("\n")[-1]
+            return "" if self._encoder_decoder else " "
         question = Message("user", ("?",))
         prompt = self._template([question], add_generation_prompt=True)
-        before, _, after = self._template([question, Message("assistant", (_REPLY,))]).partition(_REPLY)
-        gap = before.removeprefix(prompt)
-        ending = self.tokenize(after.strip(" ")) or [self.tokenizer.eos_token_id]
-        return gap if gap.isspace() else "", ending[0]
-
-    def _choice_tree(self, choices: tuple[str, ...]) -> ChoiceTree:
-        lead, ending = self.reply_frame()
-        return ChoiceTree.of([(*self.tokenize(lead + self.as_text(choice)), ending) for choice in choices])
+        answered = self._template([question, Message("assistant", (_REPLY,))])
+        gap = answered.partition(_REPLY)[0].removeprefix(prompt)
+        return gap if gap.isspace() else ""
 
     def _as_text(self, text: str) -> str:
         return self._controls.sub(rf"\1{SEAM}", text)

@@ -54,19 +54,19 @@ def by_image_count(table: pd.DataFrame, looks: Looks) -> Figure:
 
 
 def f1_against_cost(table: pd.DataFrame, cost: str, title: str, looks: Looks) -> Figure:
-    """A point a setup: its colour gives the system, and its shape the method."""
+    """A point a setup: its colour gives the model, and its shape the method."""
     markers = {method: MARKERS[at % len(MARKERS)] for at, method in enumerate(table.method.unique())}
     figure, grid = panels(list(table["sample"].unique()), sharex=True, sharey=True)
     for axes, (_, rows) in zip(grid, table.groupby("sample", sort=False), strict=True):
-        for (system, method), own in rows.groupby(["system", "method"], sort=False):
-            look = {"color": looks[str(system)]["color"], "marker": markers[method]}
+        for (model, method), own in rows.groupby(["model", "method"], sort=False):
+            look = {"color": looks[str(model)]["color"], "marker": markers[method]}
             draw_estimates(axes, [each.estimate for each in own[cost]], own.f1, **look)
             draw_estimates(axes, [each.estimate for each in own.f1], own[cost], across=True, **look)
         widest = rows.flag_everything_f1.iloc[rows.scored.argmax()]
         axes.axhline(widest.estimate, color=GREY, ls="--", lw=1.1, label="flag everything")
         _log_axis(axes, title)
-    for system in table.system.unique():
-        grid[0].plot([], [], color=looks[system]["color"], lw=4, label=system)
+    for model in table.model.unique():
+        grid[0].plot([], [], color=looks[model]["color"], lw=4, label=model)
     for method, marker in markers.items():
         grid[0].plot([], [], color=GREY, marker=marker, ls="none", label=method)
     grid[0].set(ylabel="F1", ylim=(-0.03, 1.03))

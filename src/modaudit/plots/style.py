@@ -65,8 +65,8 @@ def draw_estimates(
     values, lows, highs = zip(*((each.estimate, each.low, each.high) for each in estimates), strict=True)
     (axes.hlines if across else axes.vlines)(places, lows, highs, color=look.get("color"), lw=1.1, alpha=0.7)
     points = (values, places) if across else (places, values)
-    look = {"linestyle": "none", "marker": "o", "markersize": 5, "linewidth": 1.2} | look
-    axes.plot(*points, **look)
+    defaults: dict[str, Any] = {"linestyle": "none", "marker": "o", "markersize": 5, "linewidth": 1.2}
+    axes.plot(*points, **defaults | look)
 
 
 def dodge(at: int, among: int, span: float = 0.5) -> float:
@@ -82,6 +82,7 @@ def add_legend(figure: Figure) -> None:
         entries |= dict(zip(labels, handles, strict=True))
     if entries:
         columns = max(1, int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, entries)))))
+        figure.set_figheight(figure.get_figheight() + 0.19 * ((len(entries) - 1) // columns))
         figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns)
 
 

@@ -8,7 +8,7 @@ import torch
 from modaudit.backends.choices import Tokens
 from modaudit.backends.interface import Answer, Request
 from modaudit.backends.prompts import SEAM, Prompt
-from modaudit.backends.torch.runner import Runner
+from modaudit.backends.torch.runner import Runner, fork_logits
 
 
 class PlainCausal(Runner):
@@ -55,7 +55,7 @@ class PlainCausal(Runner):
                 kept = len(path) + 1
                 output = self.network(**self._inputs(prompt, path), use_cache=False, logits_to_keep=kept)
                 logits |= {path[:depth]: row for depth, row in enumerate(output.logits[0, -kept:])}
-        return tree.log_probabilities([logits[path][list(ids)].tolist() for path, ids in tree.forks.items()])
+        return tree.log_probabilities([fork_logits(logits[path], ids) for path, ids in tree.forks.items()])
 
     def _inputs(self, prompt: Prompt, continuation: Tokens = ()) -> dict[str, torch.Tensor]:
         inputs = dict(self._processed(prompt.request)) if prompt.request.images else {}

@@ -5,13 +5,14 @@ from typing import Any
 
 import torch
 
-from modaudit.backends.choices import Tokens
+from modaudit.backends.choices import END, Tokens
 from modaudit.backends.interface import Answer, Message, Request
 from modaudit.backends.prompts import Prompt
 from modaudit.backends.torch.attention import TREE_ATTENTION, TokenTree, shared_length
 from modaudit.backends.torch.causal import PlainCausal
 from modaudit.backends.torch.loading import Loaded
 from modaudit.backends.torch.pictures import PACKABLE_VISION, Pictures
+from modaudit.backends.torch.runner import fork_logits
 
 _LENGTH_DEPENDENT = ("sliding_window", "attention_chunk_size", "window_size", "attn_logit_softcapping")
 _GENERATED_PER_PROMPT_TOKEN = 8
@@ -55,8 +56,19 @@ class PackedCausal(PlainCausal):
             for end, tree in zip(self._plant(prompts), trees, strict=True)
         ]
         _, hidden = self._compute()
+        # Only a fork at which a choice can end needs the whole vocabulary.
+        endings = [node for nodes in forks for node, ids in nodes if ids[0] == END]
+        whole = dict(
+            zip(
+                endings, self.network.get_output_embeddings()(hidden[endings]) if endings else (), strict=True
+            )
+        )
+
+        def logits(node: int, ids: Tokens) -> list[float]:
+            return fork_logits(whole[node], ids) if ids[0] == END else self._logits(hidden[node], ids)
+
         return [
-            tree.log_probabilities([self._logits(hidden[node], ids) for node, ids in nodes])
+            tree.log_probabilities([logits(*fork) for fork in nodes])
             for tree, nodes in zip(trees, forks, strict=True)
         ]
 

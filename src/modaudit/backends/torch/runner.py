@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from modaudit.backends.choices import ChoiceTree, Tokens
+from modaudit.backends.choices import END, ChoiceTree, Tokens
 from modaudit.backends.interface import Answer, Request
 from modaudit.backends.prompts import Prompt
 from modaudit.backends.torch.loading import Loaded
@@ -68,3 +68,13 @@ class Runner(ABC):
         if end is None:
             return Answer("truncated", text, output_tokens=len(tokens))
         return Answer("ok", text, output_tokens=end + 1)
+
+
+def fork_logits(logits: torch.Tensor, tokens: Tokens) -> list[float]:
+    """From the whole vocabulary's logits, those of a fork's tokens. `END` gets the weight of all the rest."""
+    going_on = [token for token in tokens if token != END]
+    if tokens[0] != END:
+        return logits[going_on].tolist()
+    rest = logits.float().clone()
+    rest[going_on] = -torch.inf
+    return [float(rest.logsumexp(0)), *logits[going_on].tolist()]

@@ -7,7 +7,7 @@ import torch
 from modaudit.backends.choices import Tokens
 from modaudit.backends.interface import Answer
 from modaudit.backends.prompts import Prompt
-from modaudit.backends.torch.runner import Runner
+from modaudit.backends.torch.runner import Runner, fork_logits
 
 
 class EncoderDecoder(Runner):
@@ -29,9 +29,7 @@ class EncoderDecoder(Runner):
                 ).logits
                 logits |= {path[:depth]: steps[:, depth].float().cpu() for depth in range(len(path) + 1)}
         return [
-            tree.log_probabilities(
-                [logits[path][row, list(ids)].tolist() for path, ids in tree.forks.items()]
-            )
+            tree.log_probabilities([fork_logits(logits[path][row], ids) for path, ids in tree.forks.items()])
             for row, tree in enumerate(trees)
         ]
 
