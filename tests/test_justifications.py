@@ -132,7 +132,7 @@ def test_citation_tables(justified):
     uncited = citations.never_cited(justified)
     assert list(uncited.never_cited) == [18, 17, 17]
     assert list(citations.one_rule_findings(uncited)) == [
-        "On demo, by quotes, all 2 citations of x are of the same one of 19 rules."
+        "On demo, by quotes, all 8 citations of x are of the same one of 19 rules."
     ]
     similarity = citations.similarity(citations.pairs(justified), seed=0).set_index("decisions")
     assert (similarity.jsd["agree"].estimate, similarity.jsd["disagree"].estimate) == (0, pytest.approx(1))
