@@ -35,7 +35,7 @@ lint: $(READY) ## Run ruff on all code and mypy on the source
 	$(RUN) mypy
 
 lab: $(READY) ## Open the notebooks in JupyterLab
-	$(RUN) jupyter lab --notebook-dir=. notebooks
+	$(RUN) jupyter lab --LabApp.default_url=/lab/tree/notebooks
 
 bench: $(READY) ## Run the benchmarks
 	for script in benchmarks/bench_*.py; do $(RUN) python $$script || exit 1; done
