@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 
 from modaudit.analysis.criteria import SYSTEM, joined
-from modaudit.analysis.performance import cells, scored, with_holm
+from modaudit.analysis.performance import SIGNIFICANT, cells, scored, with_holm
 from modaudit.criteria.references import TRUSTED, derived_labels
 from modaudit.stats import difference_interval, paired_permutation_test, score_interval
 from modaudit.stats.criteria import blind_twin, both_right, labels_differ, pair_accuracies, selectivity
 from modaudit.study import Study
 
-_SIGNIFICANT = 0.05
 _SHIFTS = range(-2, 4)
 
 
@@ -171,7 +170,7 @@ def _verdict(pair: Pair, row: Any) -> str:
         return "not testable without scores"  # One score with two thresholds could give the same decisions.
     if not (row.selectivity.low > 0 and row.above_chance):
         return "not shown to follow the criterion"
-    gains = row.gain.estimate > 0 and row.p_holm < _SIGNIFICANT
+    gains = row.gain.estimate > 0 and row.p_holm < SIGNIFICANT
     return "follows the criterion" if gains else "selective, gain not shown"
 
 

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from modaudit.analysis.comparisons import Comparison
-from modaudit.analysis.performance import with_holm
+from modaudit.analysis.performance import SIGNIFICANT, with_holm
 from modaudit.stats import Disagreement, ndi
 
 PLAIN, BY_GOLD = "plain", "by gold label"
-_SIGNIFICANT = 0.05
 _MEANING = {PLAIN: "decisions are more alike than chance", BY_GOLD: "errors coincide more than by chance"}
 
 
@@ -76,7 +75,7 @@ def ndi_findings(table: pd.DataFrame) -> Iterator[str]:
             continue
         lowest = min(tested.itertuples(), key=lambda row: row.ndi.estimate)
         yield (
-            f"Across {across}, {_MEANING[null]} in {(tested.p_holm < _SIGNIFICANT).sum()} of {len(tested)} "
+            f"Across {across}, {_MEANING[null]} in {(tested.p_holm < SIGNIFICANT).sum()} of {len(tested)} "
             f"comparisons (at 5%, Holm over the whole table). The lowest NDI ({null}) is {lowest.ndi}, "
             f"for {lowest.within} on {lowest.posts} posts of {lowest.sample}."
         )

@@ -8,7 +8,16 @@ import pandas as pd
 
 from modaudit.analysis.efficiency import ratios
 from modaudit.analysis.levels import richest
-from modaudit.analysis.performance import cells, difference, labelled, measure, paired, scored, with_holm
+from modaudit.analysis.performance import (
+    SIGNIFICANT,
+    cells,
+    difference,
+    labelled,
+    measure,
+    paired,
+    scored,
+    with_holm,
+)
 from modaudit.stats import difference_interval, equivalence_test, proportion_interval
 
 Pair = tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]
@@ -56,7 +65,7 @@ def selection_finding(table: pd.DataFrame) -> Iterator[str]:
     if len(table):
         clear = [
             f" For {row.system} on {row.sample}, {row.condition} less {row.against} is {row.difference}."
-            for row in table[table.p_holm < 0.05].itertuples()
+            for row in table[table.p_holm < SIGNIFICANT].itertuples()
         ]
         yield (
             f"The choice of examples changes F1 in {len(clear)} of {len(table)} comparisons "

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from modaudit.analysis.performance import cells, difference, labelled, scored, with_holm
+from modaudit.analysis.performance import SIGNIFICANT, cells, difference, labelled, scored, with_holm
 from modaudit.policy import LEVELS
 from modaudit.stats import logistic_effects
 
-_SIGNIFICANT = 0.05
 _NAMES = {"f1": "F1", "mcc": "MCC", "flag_rate": "the flag rate"}
 
 
@@ -82,7 +81,7 @@ def difference_finding(table: pd.DataFrame, comparison: str) -> Iterator[str]:
         return
     counts = []
     for metric, rows in tested.assign(metric=tested.get("metric", "f1")).groupby("metric", sort=False):
-        clear = [row.difference.estimate for row in rows.itertuples() if row.p_holm < _SIGNIFICANT]
+        clear = [row.difference.estimate for row in rows.itertuples() if row.p_holm < SIGNIFICANT]
         higher, lower = sum(change > 0 for change in clear), sum(change < 0 for change in clear)
         counts.append(
             f"{_NAMES[str(metric)]} is higher in {higher} of {len(rows)} cases and lower in {lower}"

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import pandas as pd
 
-from modaudit.analysis.performance import cells, paired, with_holm
+from modaudit.analysis.performance import SIGNIFICANT, cells, paired, with_holm
 from modaudit.stats import (
     difference_interval,
     equivalence_test,
@@ -18,7 +18,6 @@ from modaudit.stats import (
 )
 
 PAPER_PREVALENCE = 0.024  # ModerationBench's random subset: 24 unsafe posts of 988.
-_SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +90,7 @@ def pair_findings(gaps: pd.DataFrame, equivalent: pd.DataFrame, sizes: pd.DataFr
     if gaps.empty or not (tested := gaps.p.count()):
         return
     yield (
-        f"Of {tested} pairs of systems, {(gaps.p_holm < _SIGNIFICANT).sum()} are shown to differ in F1 "
+        f"Of {tested} pairs of systems, {(gaps.p_holm < SIGNIFICANT).sum()} are shown to differ in F1 "
         f"(Holm's correction, at 5%) and {equivalent.equivalent.sum()} to lie within "
         f"{equivalent.margin.iloc[0]:g} of each other."
     )

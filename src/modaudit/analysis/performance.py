@@ -18,6 +18,7 @@ from modaudit.stats import (
 )
 
 CELL = ["sample", "system", "condition"]
+SIGNIFICANT = 0.05
 _NEARLY_ALL = 0.95
 
 

@@ -75,7 +75,7 @@ class CriteriaRun(Run):
 
     @model_validator(mode="after")
     def _thresholds_need_scores(self) -> "CriteriaRun":
-        if self.answer == "text" and (self.development_posts or "threshold" in self.model_fields_set):
+        if self.answer == "text" and self._sets_threshold:
             raise ValueError(
                 "a written answer has no score to put a threshold on: remove it or use answer score"
             )

@@ -55,7 +55,7 @@ class ExamplesRun(Run):
     def _options_agree(self) -> "ExamplesRun":
         if self.groups and self.calls != "thematic":
             raise ValueError("`groups` serve only thematic calls: remove them or set calls to thematic")
-        if self.answer == "json" and (self.development_posts or "threshold" in self.model_fields_set):
+        if self.answer == "json" and self._sets_threshold:
             raise ValueError("JSON answers are votes without a score: remove the threshold or score them")
         if self.calls == "chunks" and self.development_posts:
             raise ValueError("a plurality has no score to fit a threshold on: give a fixed `threshold`")

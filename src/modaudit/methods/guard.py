@@ -128,7 +128,7 @@ class LlamaGuardRun(SafetyRun):
 
     @model_validator(mode="after")
     def _thresholds_need_scores(self) -> "LlamaGuardRun":
-        if self.prompt == "template" and (self.development_posts or "threshold" in self.model_fields_set):
+        if self.prompt == "template" and self._sets_threshold:
             raise ValueError(
                 "Llama Guard writes its verdict, so there is no score for a threshold: remove it"
             )

@@ -117,7 +117,7 @@ class InstructionsRun(Run):
 
     @model_validator(mode="after")
     def _thresholds_need_scores(self) -> "InstructionsRun":
-        if self.answer == "json" and (self.development_posts or "threshold" in self.model_fields_set):
+        if self.answer == "json" and self._sets_threshold:
             raise ValueError(
                 "a JSON answer has no score to put a threshold on: remove it or use answer score"
             )

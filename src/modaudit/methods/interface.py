@@ -77,6 +77,10 @@ class Run(BaseModel):
         """Labels by post id, for each condition that asks about something other than the gold label."""
         return {}
 
+    @property
+    def _sets_threshold(self) -> bool:
+        return bool(self.development_posts) or "threshold" in self.model_fields_set
+
     @model_validator(mode="after")
     def _has_one_source_of_threshold(self) -> "Run":
         if self.development_posts and "threshold" in self.model_fields_set:
