@@ -41,9 +41,9 @@ class TorchBackend:
 
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         for start in range(0, len(requests), _WINDOW):
-            began = time.perf_counter()
+            watch = self._stopwatch()
             prompts, failures = self._prepare(dict(enumerate(requests[start : start + _WINDOW], start)))
-            preparation = (time.perf_counter() - began) / max(len(prompts), 1)
+            preparation = watch() / max(len(prompts), 1)
             if failures:
                 yield failures
             for scoring in (True, False):
@@ -64,17 +64,23 @@ class TorchBackend:
         return prompts, failures
 
     def _run(self, prompts: list[Prompt], scoring: bool, preparation: float) -> list[Answer]:
-        began = time.perf_counter()
+        watch = self._stopwatch()
         with torch.inference_mode():
             if scoring:
                 answers = [_scored(scores) for scores in self.runner.score(prompts)]
             else:
                 answers = self.runner.generate(prompts)
-        seconds = preparation + (time.perf_counter() - began) / len(prompts)
+        seconds = preparation + watch() / len(prompts)
         return [
             replace(answer, cut=prompt.cut, prompt_tokens=len(prompt.tokens), seconds=seconds)
             for prompt, answer in zip(prompts, answers, strict=True)
         ]
+
+    def _stopwatch(self) -> Callable[[], float]:
+        """Seconds from now on. On a CPU, they never exceed the processor time that this process got."""
+        on_cpu = self.runner.network.device.type == "cpu"
+        starts = {clock: clock() for clock in (time.perf_counter, *[time.process_time] * on_cpu)}
+        return lambda: min(clock() - start for clock, start in starts.items())
 
 
 def _scored(scores: tuple[float, ...]) -> Answer:
