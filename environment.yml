@@ -43,4 +43,10 @@ dependencies:
   - pip:
       # conda-forge's FAISS links to an older MKL than its torch does.
       - faiss-cpu==1.16.1
+      # conda-forge lacks these, or has only older releases.
       - atproto==0.0.73
+      - openpyxl==3.1.5
+      - pillow-heif==1.3.0
+      - playwright==1.66.1
+      - python-calamine==0.11.0
+      - ray[data]==2.61.0

@@ -9,7 +9,7 @@ PYPI_NAMES = {"pytorch-cpu": "torch", "matplotlib-base": "matplotlib", "nbconver
 
 
 def pins(lines):
-    pairs = [re.fullmatch(r"([\w-]+)==?([\w.]+)", line).groups() for line in lines]
+    pairs = [re.fullmatch(r"([\w\[\]-]+)==?([\w.]+)", line).groups() for line in lines]
     return {PYPI_NAMES.get(name, name.replace("_", "-")): version for name, version in pairs}
 
 

@@ -15,10 +15,10 @@ from modaudit.errors import InputError
 Kind = Literal["causal", "vision", "seq2seq", "nli", "classifier", "embedding", "vision-embedding"]
 
 # Every other setting counts towards a store key, so a new one cannot be forgotten.
-_NO_EFFECT_ON_ANSWERS = {"device", "stand_in", "price", "key_variable"}
+_NO_EFFECT_ON_ANSWERS = {"device", "stand_in", "price", "key_variable", "concurrency", "workers"}
 _ONLY_FOR = {
     "torch": {"dtype", "context", "split_images", "device", "thinking", "thinking_end", "repetition_penalty"},
-    "openai": {"base_url", "key_variable", "temperature"},
+    "openai": {"base_url", "key_variable", "temperature", "concurrency"},
 }
 
 
@@ -58,6 +58,10 @@ class Model(BaseModel):
     base_url: str | None = None
     key_variable: str | None = None
     temperature: float | None = Field(None, ge=0)
+    concurrency: int | None = Field(None, ge=1, le=1024)
+    """How many requests a hosted model is sent at once."""
+    workers: int | None = Field(None, ge=1)
+    """How many Ray workers each hold a copy of the model."""
     stand_in: bool = False
     price: Price | None = None
 
