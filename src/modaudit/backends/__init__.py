@@ -7,6 +7,10 @@ __all__ = ["Answer", "Backend", "Cuttable", "Message", "Model", "Part", "Request
 
 
 def open_backend(model: Model) -> Backend:
+    if model.workers:
+        from modaudit.backends.cluster import ClusterBackend
+
+        return ClusterBackend(model)
     if model.backend == "openai":
         from modaudit.backends.hosted import HostedBackend
 

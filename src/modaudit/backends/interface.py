@@ -63,9 +63,13 @@ class Answer:
     prompt_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0.0
+    reasoning: str = ""
+    """The model's trace, where the back end keeps it apart from `text`. No verdict is read from it."""
 
 
 class Backend(Protocol):
+    """It frees what it holds, such as processes, once it is dropped: see `weakref.finalize`."""
+
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         """Yield each batch of answers as it is finished, keyed by position in `requests`."""
         ...
