@@ -2,18 +2,28 @@
 
 import hashlib
 import json
+import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, dataclass, fields
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple, TypeVar, get_args
 
-from modaudit.backends import Answer, Cuttable, Part, Request
+from modaudit.backends import Answer, Cuttable, Part, Request, Status
 from modaudit.errors import InputError
 from modaudit.paths import cache_folder
 
 FORMAT_VERSION = 1
+FILE_NAME = "answers.sqlite"
+_PAGE = 900  # Older builds of SQLite take at most 999 parameters.
+# One statement, so that it cannot see half of what another process does to a new store.
+_LAYOUT = """SELECT user_version, (SELECT count(*) FROM sqlite_master),
+    (SELECT group_concat(name) FROM pragma_table_info('answers')) FROM pragma_user_version"""
+_KEPT = set(get_args(Status)) - {"error"}
+_Item = TypeVar("_Item")
 _ANSWER_FIELDS = [field.name for field in fields(Answer)]
 _REQUEST_SETTINGS = [field for field in fields(Request) if field.default is not MISSING]
 
@@ -37,25 +47,48 @@ def _part_digest(part: Part) -> str:
     return f"image:{part.digest}"
 
 
-class AnswerStore:
-    """Any number of processes may share one. Each `put` is one transaction, and the first answer stands."""
+class Row(NamedTuple):
+    """A stored answer as it lies in the file: its key, its model's name, and the answer in JSON."""
 
-    def __init__(self, path: Path | None = None) -> None:
-        self.path = path or cache_folder() / "answers.sqlite"
+    key: bytes
+    model: str
+    answer: str
+
+
+@dataclass
+class Added:
+    """How many rows were new, and how many met a stored answer that was the same or that differed."""
+
+    new: int = 0
+    same: int = 0
+    differing: int = 0
+
+
+class AnswerStore:
+    """Any number of processes may share one. Each write is one transaction, and the first answer stands."""
+
+    def __init__(self, path: Path | None = None, read_only: bool = False) -> None:
+        self.path, self._read_only = path or cache_folder() / FILE_NAME, read_only
+        if read_only and not self.path.is_file():
+            raise InputError(f"{self.path}: no such answer store. Name one, or the folder that holds it.")
         with self._transaction() as database:
-            version = database.execute("PRAGMA user_version").fetchone()[0]
+            version, tables, columns = database.execute(_LAYOUT).fetchone()
             if version > FORMAT_VERSION:
                 raise InputError(f"{self.path} has the newer store format {version}. Upgrade modaudit.")
-            if version == 0:
+            if columns != ",".join(Row._fields) and (tables or read_only):
+                raise InputError(f"{self.path} is not an answer store of modaudit. Name another file.")
+            if version == 0 and not read_only:
                 database.execute(
                     "CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, model TEXT, answer TEXT)"
                 )
                 database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def get(self, keys: Iterable[bytes]) -> dict[bytes, Answer]:
+        answers = {}
         with self._transaction() as database:
-            rows = (database.execute("SELECT key, answer FROM answers WHERE key = ?", (key,)) for key in keys)
-            return {key: _decoded(answer) for found in rows for key, answer in found}
+            for page in _pages(keys):
+                answers |= {key: _decoded(answer) for key, answer in _stored(database, page).items()}
+        return answers
 
     def has_answers_of(self, model_name: str) -> bool:
         with self._transaction() as database:
@@ -71,20 +104,87 @@ class AnswerStore:
         with self._transaction() as database:
             database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", rows)
 
+    def rows(self) -> Iterator[Row]:
+        """Every row, oldest first. No lock is held between pages, so a running job can go on writing."""
+        query = f"SELECT rowid, * FROM answers WHERE rowid > ? ORDER BY rowid LIMIT {_PAGE}"
+        last = 0
+        while True:
+            with self._transaction() as database:
+                page = database.execute(query, (last,)).fetchall()
+            if not page:
+                return
+            for last, key, model, answer in page:
+                if not (isinstance(key, bytes) and isinstance(model, str) and _is_answer(answer)):
+                    raise InputError(
+                        f"{self.path}, row {last}: this answer is damaged, or is from a later release. "
+                        "Upgrade modaudit, or leave the file out."
+                    )
+                yield Row(key, model, answer)
+
+    def add(self, rows: Iterable[Row]) -> Added:
+        """All of the rows or, if anything fails, none. They must not be read from this same store."""
+        added = Added()
+        with self._transaction() as database:
+            database.execute("BEGIN IMMEDIATE")
+            for page in _pages(rows):
+                stored = _stored(database, [row.key for row in page])
+                for row in page:
+                    if row.key not in stored:
+                        database.execute("INSERT INTO answers VALUES (?, ?, ?)", row)
+                        stored[row.key] = row.answer
+                        added.new += 1
+                    elif _alike(stored[row.key], row.answer):
+                        added.same += 1
+                    else:
+                        added.differing += 1
+        return added
+
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         # The default journal, unlike WAL, also works on the network disks of a cluster.
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, timeout=120)) as database, database:
+            if not self._read_only:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+            address = f"{self.path.absolute().as_uri()}?mode={'ro' if self._read_only else 'rwc'}"
+            with closing(sqlite3.connect(address, timeout=120, uri=True)) as database, database:
                 yield database
         except (sqlite3.DatabaseError, OSError) as error:
-            raise InputError(
-                f"{self.path}: the answer store cannot be used ({error}). Free some disk space, or move the "
-                "file aside, or name another folder in MODAUDIT_CACHE."
-            ) from None
+            remedy = "Free some disk space, or move the file aside, or name another folder in MODAUDIT_CACHE"
+            if getattr(error, "sqlite_errorname", "") == "SQLITE_READONLY_ROLLBACK":
+                remedy = "Its job was killed while writing. Run that job again, which mends the store"
+            elif self._read_only:
+                remedy = f"Name a whole {FILE_NAME} that modaudit wrote"
+            raise InputError(f"{self.path}: the answer store cannot be used ({error}). {remedy}.") from None
+
+
+def _pages(items: Iterable[_Item]) -> Iterator[list[_Item]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, _PAGE)), [])
+
+
+def _stored(database: sqlite3.Connection, keys: list[bytes]) -> dict[bytes, str]:
+    query = f"SELECT key, answer FROM answers WHERE key IN ({','.join('?' * len(keys))})"
+    return dict(database.execute(query, keys))
 
 
 def _decoded(stored: str) -> Answer:
     values = json.loads(stored)
     return Answer(**values | {"scores": tuple(values["scores"])})
+
+
+def _is_answer(stored: str) -> bool:
+    try:
+        answer = _decoded(stored)
+    except (ValueError, TypeError, KeyError):
+        return False
+    return answer.status in _KEPT and all(isinstance(score, int | float) for score in answer.scores)
+
+
+def _alike(first: str, second: str) -> bool:
+    """Timings never repeat, and scores vary a little with the machine and the batch."""
+    one, other = _decoded(first), _decoded(second)
+    return (
+        (one.status, one.text, one.cut) == (other.status, other.text, other.cut)
+        and len(one.scores) == len(other.scores)
+        and all(math.isclose(*pair, abs_tol=1e-3) for pair in zip(one.scores, other.scores, strict=True))
+    )
