@@ -4,12 +4,14 @@ from typing import Annotated
 
 from pydantic import Field
 
+from modaudit.methods.ablation import AblationRun
 from modaudit.methods.criteria import CriteriaRun
 from modaudit.methods.examples import ExamplesRun
 from modaudit.methods.guard import LlamaGuardRun
 from modaudit.methods.instructions import InstructionsRun
 from modaudit.methods.interface import Method, Run, Setting, Verdict
 from modaudit.methods.nearest import NearestRun
+from modaudit.methods.policy_change import PolicyChangeRun
 from modaudit.methods.question import SummaryRun
 from modaudit.methods.safety import ClassifierRun, ShieldstralRun
 
@@ -23,6 +25,8 @@ AnyRun = Annotated[
     | CriteriaRun
     | LlamaGuardRun
     | ShieldstralRun
-    | ClassifierRun,
+    | ClassifierRun
+    | PolicyChangeRun
+    | AblationRun,
     Field(discriminator="method"),
 ]

@@ -1,0 +1,60 @@
+"""The whole policy, then the policy with each section left out in turn."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+from textwrap import shorten
+from typing import Literal
+
+from pydantic import Field
+
+from modaudit.errors import InputError
+from modaudit.methods.interface import Method, Setting
+from modaudit.methods.wording import WordingRun
+from modaudit.policy import Label, Policy, Rule
+
+WHOLE, WITHOUT = "whole policy", "without "
+
+
+class AblationRun(WordingRun):
+    method: Literal["ablation"] = "ablation"
+    sections: list[str] | None = Field(None, min_length=1)
+
+    def conditions(self, setting: Setting) -> dict[str, Method]:
+        known = sections(setting.policy)
+        if not known:
+            raise InputError("the policy has only names of labels, so nothing can be left out. Add rules.")
+        for unknown in (name for name in self.sections or () if name not in known):
+            raise InputError(f"the policy has no section {unknown!r}. Choose among {list(known)}.")
+        policies = {WHOLE: setting.policy} | {
+            f"{WITHOUT}{name}": without(setting.policy, known[name]) for name in self.sections or known
+        }
+        return {name: self.instructions(policy, setting.model) for name, policy in policies.items()}
+
+
+def sections(policy: Policy) -> dict[str, list[Rule]]:
+    """The rules that stand directly under each heading or label. With only one such group, each rule."""
+    labels = {label.code: label for label in policy.labels}
+    rules = [rule for rule in policy.rules if rule.part != "labels" or labels[str(rule.label)].definition]
+    groups = defaultdict(list)
+    for rule in rules:
+        label = f"{rule.label} {labels[rule.label].name}" if rule.label else ""
+        groups[" > ".join(filter(None, [label, rule.heading])) or rule.part].append(rule)
+    if len(groups) > 1:
+        return dict(groups)
+    return {f"rule {rule.number}: {shorten(rule.text, 40, placeholder='...')}": [rule] for rule in rules}
+
+
+def without(policy: Policy, rules: Collection[Rule]) -> Policy:
+    """A label keeps its code and name, so that the model has the same answers to choose from."""
+    undefined = {rule.label for rule in rules if rule.part == "labels"}
+
+    def kept(label: Label) -> Label:
+        return replace(label, definition="") if label.code in undefined else label
+
+    return replace(
+        policy,
+        violations=tuple(map(kept, policy.violations)),
+        safe=kept(policy.safe),
+        rules=tuple(rule for rule in policy.rules if rule not in rules),
+    )

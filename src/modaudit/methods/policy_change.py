@@ -1,0 +1,55 @@
+"""Two versions of a policy on the same posts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from modaudit.backends import Answer, Request
+from modaudit.errors import InputError
+from modaudit.methods.instructions import Instructions
+from modaudit.methods.interface import Method, Setting, Verdict
+from modaudit.methods.wording import WordingRun
+from modaudit.policy import Label, load_policy
+from modaudit.posts import Post
+
+EARLIER, REVISED = "earlier", "revised"
+
+
+@dataclass(frozen=True)
+class Revised:
+    """The decision table knows one safe code, the earlier version's, so the revised one's is translated."""
+
+    instructions: Instructions
+    safe: str
+
+    def requests(self, post: Post) -> list[Request]:
+        return self.instructions.requests(post)
+
+    def decide(self, answers: Sequence[Answer]) -> Verdict:
+        verdict = self.instructions.decide(answers)
+        codes = {label.code: self.code(label) for label in self.instructions.policy.labels}
+        return replace(verdict, label=codes[verdict.label]) if verdict.label else verdict
+
+    def code(self, label: Label) -> str:
+        """What stands for a label of the revised version in the decision table."""
+        if label == self.instructions.policy.safe:
+            return self.safe
+        return f"{REVISED} {label.code}" if label.code == self.safe else label.code
+
+
+class PolicyChangeRun(WordingRun):
+    method: Literal["policy-change"] = "policy-change"
+    revised: str
+    """The later version. The run's policy is the earlier one."""
+
+    def conditions(self, setting: Setting) -> dict[str, Method]:
+        earlier, revised = setting.policy, load_policy(self.revised)
+        if revised.render() == earlier.render():
+            raise InputError(
+                f"{self.revised} gives the model the same text as the run's policy. "
+                "Name the earlier version under `policy` and the later one under `revised`."
+            )
+        return {
+            EARLIER: self.instructions(earlier, setting.model),
+            REVISED: Revised(self.instructions(revised, setting.model), earlier.safe.code),
+        }
