@@ -97,7 +97,8 @@ def test_a_broken_policy_is_refused(markdown, message):
     [
         (
             "## Allowed\n### Nudity\nIn art.\n## Forbidden\n### Nudity\nIn photos.\n## No doxxing",
-            "- No doxxing\nAllowed > Nudity:\n- In art.\nForbidden > Nudity:\n- In photos.",
+            "S1 Forbidden\nNudity:\n- In photos.\nS2 No doxxing\n"
+            "S0 no-moderation: The post needs no moderation.\nAllowed > Nudity:\n- In art.",
         ),
         ("- Allowed:\n  - quoting\n- No insults", "- Allowed:\n  - quoting\n- No insults"),
         ("## Labels\n- S1: Hate - Attacks.\n  - Even polite ones.", "S1 Hate: Attacks.\n- Even polite ones."),

@@ -1,7 +1,7 @@
 """A parsed policy, and its text at each of the four levels."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal, get_args
 
@@ -49,6 +49,8 @@ class Policy:
     violations: tuple[Label, ...]
     safe: Label
     rules: tuple[Rule, ...]
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    """What was guessed or left out in reading the file."""
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -61,9 +63,18 @@ class Policy:
         lines.append("Labels")
         for label in self.labels:
             lines.append(f"{label.code} {label.name}: {label.definition}".removesuffix(": "))
-            lines += _bullets([rule for rule in rules if rule.part == "details" and rule.label == label.code])
+            details = [rule for rule in rules if rule.part == "details" and rule.label == label.code]
+            lines += _bullets([*self._listed(label), *details])
         general = _bullets([rule for rule in rules if rule.part == "details" and rule.label is None])
         return "\n".join([*lines, "", *general] if general else lines)
+
+    def meaning(self, label: Label) -> str:
+        """The label's definition, with the list that may complete it, on one line."""
+        return " ".join([label.definition, *(rule.text for rule in self._listed(label))]).strip()
+
+    def _listed(self, label: Label) -> list[Rule]:
+        own = (rule for rule in self.rules if rule.part == "labels" and rule.label == label.code)
+        return [rule for rule in own if rule.text != (label.definition or label.name)]
 
 
 def is_safe_name(name: str) -> bool:

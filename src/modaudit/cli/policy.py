@@ -1,0 +1,42 @@
+"""`modaudit policy`."""
+
+from typing import Annotated
+
+import typer
+
+
+def policy(
+    file: Annotated[str, typer.Argument(help="A Markdown or text file, or a shipped policy such as social.")],
+) -> None:
+    """Show how a policy was understood: its labels, summary and rules, and what was guessed."""
+    from modaudit.policy import LEVELS, load_policy
+
+    read = load_policy(file)
+    sections = {
+        "Violations": [f"{label.code} {label.name}" for label in read.violations],
+        "Safe label": [f"{read.safe.code} {read.safe.name}"],
+        "Summary": [read.summary],
+    }
+    for part in ("labels", "rationale", "details"):
+        sections[f"Rules: {part}"] = [
+            f"{rule.number:>3}  {'  ' * rule.indent}{_place(rule.label, rule.heading)}{rule.text}"
+            for rule in read.rules
+            if rule.part == part
+        ]
+    sections["Size at each level"] = [
+        f"{level:<16} {len(text.split()):>7,} words {len(text):>9,} characters"
+        for level in LEVELS
+        for text in [read.render(level)]
+    ]
+    sections["Guessed or left out"] = list(read.notes)
+    shown = ("\n  ".join([title, *map(_printable, lines or ["none"])]) for title, lines in sections.items())
+    typer.echo("\n\n".join(shown))
+
+
+def _place(label: str | None, heading: str) -> str:
+    place = " > ".join(filter(None, [label, heading]))
+    return f"[{place}] " if place else ""
+
+
+def _printable(line: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in line)

@@ -1,0 +1,82 @@
+"""What a heading says of its section, and the code that it may begin with."""
+
+import re
+from typing import Literal
+
+Kind = Literal["labels", "forbidden", "allowed", "rationale", "details", "topic"]
+
+COLON_OR_DASH = r"\s*[:\uff1a]\s*|\s+[-\u2013\u2014]{1,2}\s+|\u2014"
+LETTER_CODE = r"[A-Z]{1,4}-?\d{1,3}(?:\.\d{1,3})*"
+_NUMBER = r"\d{1,3}(?:\.\d{1,3})*"
+_NUMBERED = re.compile(
+    r"(?:(?i:rule|section|article|clause|regel|règle|regla|artikel|artículo|art\.) |§ ?)?"
+    rf"[(\[]?(?P<code>{LETTER_CODE}|{_NUMBER}|(?:[IVX]+|[A-Z])(?=[.)] ))[)\]]?"
+    rf"(?:{COLON_OR_DASH}|\.? )(?P<name>\S.*)"
+)
+_WORDS_IN_A_NAME = 6
+
+# English, German, French and Spanish. The first match counts, so "not allowed" comes before "allowed".
+_KINDS: dict[Kind, str] = {
+    "labels": r"(?!protected )(\S+ )?(labels|categories|taxonomy|kategorien|catégories|categorías)( \(.*\))?",
+    "details": r"((general|some|common|more|further|policy) )?(details|exceptions?|examples|edge cases)"
+    r"|faq|enforcement|appeals?|consequences|protected (categories|characteristics|groups|classes)"
+    r"|notes?|definitions?|scope( .*)?|glossary|sanctions|penalties|moderation"
+    r"|(how to )?report(s|ing)?( an? \w+| violations)?|(what happens|how we|if you|who this|where this) .*"
+    r"|(enforcement|appeals|reporting|exceptions) (and|&) .*"
+    r"|ausnahmen|beispiele|hinweise?|geltungsbereich|begriffe|sanktionen|folgen.*|einspruch"
+    r"|exemples|définitions|champ d.application|recours|signalements?"
+    r"|excepciones|ejemplos|definiciones|alcance|sanciones|apelaciones",
+    "rationale": r"(our |the )?(policy )?(rationale|principles|purpose|introduction|summary|overview"
+    r"|background|values|mission|goals?|pledge|preamble)( (and|&|of) .*)?"
+    r"|(why|welcome|about)\b.*|tl;dr|contact( us)?"
+    r"|questions|(table of )?contents|change ?log|changes( to .*)?|(version|revision) history|attribution"
+    r"|version|owner|date|last updated|effective( date)?"
+    r"|einleitung|präambel|zweck|ziele?|grundsätze|zusammenfassung|kontakt|(warum|willkommen)\b.*"
+    r"|préambule|objet|objectifs?|principes|résumé|(pourquoi|bienvenue)\b.*"
+    r"|introducción|propósito|objetivos?|principios|resumen|contacto|(por qué|bienvenid)\w*\b.*",
+    "forbidden": r"(.* )?(rules|policy|policies|guidelines|standards|code of conduct|violations|don.?ts)"
+    r"|(.* )?(prohibited|forbidden|banned|disallowed|unacceptable|\w*(not|n.t) (allowed|permitted|ok|okay))"
+    r"( (here|content|conduct|behaviou?rs?|posts|uses?|activities))?"
+    r"|(what )?((we|you|members|users) )?((may|must|do|can) ?not|(don|can).t)( (post|allow|do|tolerate))?"
+    r"|(what )?we remove"
+    r"|.*(regeln|richtlinien?)|netiquette|(was ist )?(verboten\w*|nicht erlaubt|untersagt)( inhalte| ist)?"
+    r"|(règles|charte|normas|reglas)\b.*|(ce qui est |contenus? )?interdits?|(contenido )?prohibido",
+    "allowed": r"(what(.s| is) )?(always |still )?(allowed|permitted|acceptable|fine|ok|okay|encouraged)"
+    r"( (here|content|conduct|behaviou?rs?|posts|uses?))?|(what )?(we allow|you (can|may)( post| do)?)"
+    r"|(was ist )?erlaubt\w*( inhalte| ist)?|was erlaubt ist"
+    r"|(ce qui est |contenus? )?(autorisés?|permis)|(contenido |lo que está )?permitido",
+}
+_PROHIBITS = re.compile(
+    r"\b(no|not|never|cannot|prohibited|forbidden|banned|removed?|kein\w*|nicht|verboten|untersagt"
+    r"|pas|interdit\w*|prohib\w+)\b|n['\u2019]t\b",
+    re.IGNORECASE,
+)
+_COMMANDS = re.compile(
+    r"(no|not|never|do|don.t|be|keep|stay|use|respect|treat|avoid|post|kein\w*|sei|pas)\b", re.IGNORECASE
+)
+
+
+def kind_of(heading: str) -> Kind:
+    words = re.sub(r"^\W+|[^\w)]+$", "", split_code(heading)[1].lower())
+    if re.match(r"(no|be|never) ", words):
+        return "topic"
+    return next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, words)), "topic")
+
+
+def split_code(text: str) -> tuple[str, str]:
+    """`Rule 3: Spam` gives 3 and Spam. The code is empty if there is none."""
+    numbered = _NUMBERED.fullmatch(text)
+    return (numbered["code"], numbered["name"]) if numbered else ("", text)
+
+
+def is_name(text: str) -> bool:
+    # Scripts without spaces have few words in any sentence, so characters count too.
+    return 0 < len(text.split()) <= _WORDS_IN_A_NAME and len(text) <= 60 and "\u3002" not in text
+
+
+def prohibits(text: str) -> bool:
+    return bool(_PROHIBITS.search(text))
+
+
+def is_command(text: str) -> bool:
+    return bool(_COMMANDS.match(text))
