@@ -81,7 +81,7 @@ class TestCausal:
         assert scores(smollm, requests) == expected
         # Small batches split the prefix into several passes, and the masked kernel is the one that GPUs use.
         monkeypatch.setattr(smollm.runner, "batch_tokens", 100)
-        monkeypatch.setattr(attention, "_split_attention", attention._masked_attention)
+        monkeypatch.setattr(attention, "SplitAttention", attention.MaskedAttention)
         assert scores(smollm, requests) == expected
 
     def test_s1_followed_by_its_name_is_not_taken_for_s10(self, smollm):

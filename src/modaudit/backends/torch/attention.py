@@ -8,6 +8,7 @@ import torch
 import transformers
 
 from modaudit.backends.choices import Tokens
+from modaudit.backends.torch.kernels import Kernel, MaskedAttention, SplitAttention
 
 TREE_ATTENTION = "modaudit_tree"
 
@@ -30,7 +31,7 @@ class TokenTree:
     def __init__(self) -> None:
         self.trunk: Tokens = ()
         self._memory: dict[int, torch.Tensor] = {}
-        self._mask = torch.empty(0)
+        self._kernel: Kernel
         self.cut_back(0)
 
     def cut_back(self, length: int) -> None:
@@ -68,7 +69,8 @@ class TokenTree:
         packed = b"".join(lineage.to_bytes(self._computed // 8 + 1, "little") for lineage in lineages)
         rows = np.frombuffer(packed, np.uint8).reshape(len(lineages), -1)
         seen = torch.from_numpy(np.unpackbits(rows, axis=1, count=self._computed, bitorder="little"))
-        self._mask = torch.where(seen.bool(), 0, -torch.inf).to(device, dtype)
+        kernel = SplitAttention if device.type == "cpu" and self.trunk else MaskedAttention
+        self._kernel = kernel(seen.to(device, torch.bool), len(self.trunk), dtype)
         return (
             first,
             self._tokens[first:],
@@ -79,8 +81,7 @@ class TokenTree:
         self, layer: int, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None
     ) -> torch.Tensor:
         keys, values = self._remember(layer, torch.stack([key, value]))
-        attention = _split_attention if query.is_cpu and self.trunk else _masked_attention
-        return attention(query, keys, values, self._mask, scale).transpose(1, 2)
+        return self._kernel(query, keys, values, scale).transpose(1, 2)
 
     def _remember(self, layer: int, pair: torch.Tensor) -> torch.Tensor:
         end = len(self.trunk) + self._computed
@@ -90,32 +91,6 @@ class TokenTree:
             self._memory[layer] = memory
         memory[..., end - pair.shape[-2] : end, :] = pair
         return memory[..., :end, :]
-
-
-def _masked_attention(
-    query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: torch.Tensor, scale: float | None
-) -> torch.Tensor:
-    """`mask` covers the branches; all keys before those belong to the trunk."""
-    mask = torch.nn.functional.pad(mask, (keys.shape[-2] - mask.shape[-1], 0))
-    return torch.nn.functional.scaled_dot_product_attention(
-        query, keys, values, attn_mask=mask, scale=scale, enable_gqa=True
-    )
-
-
-def _split_attention(
-    query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: torch.Tensor, scale: float | None
-) -> torch.Tensor:
-    """The same result, faster on a CPU: attend to trunk and branches apart, and blend by their weights.
-
-    The trunk needs no mask, so the heads that share its keys can be stacked into one long run of queries.
-    """
-    flash = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
-    trunk = keys.shape[-2] - mask.shape[-1]
-    stacked = query.reshape(1, keys.shape[1], -1, query.shape[-1])
-    far, far_weight = flash(stacked, keys[:, :, :trunk], values[:, :, :trunk], scale=scale)
-    near, near_weight = flash(query, keys[:, :, trunk:], values[:, :, trunk:], attn_mask=mask, scale=scale)
-    share = torch.sigmoid(far_weight.reshape(near_weight.shape) - near_weight).to(query.dtype)
-    return near.lerp_(far.reshape(near.shape), share[..., None])
 
 
 def _tree_attention(

@@ -1,7 +1,10 @@
 """Images as runs of tokens, so that a packed model can share and reuse them like text."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -23,7 +26,6 @@ class Pictures:
         self._loaded = loaded
         self._images: list[Image] = []
         self._tokens: dict[Image, Tokens] = {}
-        self._features = lru_cache(maxsize=256)(self._compute_features)
 
     def encode(self, request: Request) -> Tokens:
         encoder = self._loaded.encoder
@@ -35,10 +37,10 @@ class Pictures:
 
     def fill(self, embeddings: torch.Tensor, tokens: Sequence[int]) -> None:
         """Write the images' features over the embeddings of their slots."""
-        for position, token in enumerate(tokens):
-            if token < 0:
-                number, slot = divmod(~token, _SLOTS)
-                embeddings[position] = self._features(self._images[number])[slot]
+        slots = sorted((*divmod(~token, _SLOTS), at) for at, token in enumerate(tokens) if token < 0)
+        for number, group in groupby(slots, key=lambda slot: slot[0]):
+            _, rows, places = map(list, zip(*group, strict=True))
+            embeddings[places] = self._features(self._images[number])[rows].to(embeddings)
 
     def _image_tokens(self, image: Image) -> Tokens:
         if image not in self._tokens:
@@ -48,6 +50,17 @@ class Pictures:
             self._tokens[image] = tuple(~next(slots) if token == marker else token for token in tokens)
             self._images.append(image)
         return self._tokens[image]
+
+    @cached_property
+    def _shelf(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory(prefix="modaudit-images-")
+
+    def _features(self, image: Image) -> torch.Tensor:
+        """Kept on disk, since each condition goes through all images, and they may not fit in memory."""
+        path = Path(self._shelf.name) / image.digest
+        if not path.exists():
+            torch.save(self._compute_features(image), path)
+        return torch.load(path)
 
     def _compute_features(self, image: Image) -> torch.Tensor:
         network = self._loaded.network
