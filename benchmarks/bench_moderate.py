@@ -12,30 +12,15 @@ from pathlib import Path
 import pandas as pd
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
+from workload import NAME, policy_of_length, short_posts
 
 from modaudit.backends import Model
 from modaudit.backends.prompts import PromptEncoder
 from modaudit.methods.instructions import Instructions
-from modaudit.paths import DATA
 from modaudit.policy import parse_policy
-from modaudit.posts import Post, load_posts
+from modaudit.posts import Post
 
-NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
-POLICY_TOKENS, POSTS, POST_WORDS, PLAIN_POSTS = 1700, 256, 16, 6
-
-
-def policy_of_length(encoder: PromptEncoder) -> str:
-    """The shipped policy, less as many of its bullets as it takes."""
-    lines = (DATA / "policies" / "social.md").read_text(encoding="utf-8").splitlines()
-    while len(encoder.tokenize(parse_policy("\n".join(lines)).render())) > POLICY_TOKENS:
-        lines.remove(next(line for line in lines if line.startswith("- ")))
-    return "\n".join(lines)
-
-
-def short_posts() -> list[Post]:
-    words = [post.text.split() for post in load_posts("demo") if not post.images]
-    texts = [" ".join(part) for each in words for part in (each[:POST_WORDS], each[-POST_WORDS:])]
-    return [Post(str(number), text) for number, text in enumerate(list(dict.fromkeys(texts))[:POSTS])]
+POSTS, POST_WORDS, PLAIN_POSTS = 256, 16, 6
 
 
 def time_command(policy: str, posts: list[Post]) -> tuple[float, pd.DataFrame]:
@@ -67,7 +52,7 @@ def time_plain(
 def main() -> None:
     encoder = PromptEncoder(Model(name=NAME), AutoTokenizer.from_pretrained(NAME))
     network = AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32)
-    policy, posts = policy_of_length(encoder), short_posts()
+    policy, posts = policy_of_length(encoder), short_posts(POSTS, POST_WORDS)
     method = Instructions(parse_policy(policy))
     # Half the plain passes run before the command and half after, in case the machine's speed drifts.
     plain = [time_plain(network, encoder, method, post) for post in posts[: PLAIN_POSTS // 2]]
