@@ -48,7 +48,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
         ("id,text,\n1,hello, you\n", "row 2: 3 cells"),
         ("id,text\n1,a\nTotal 1\n", "row 3: 1 cells"),
         ('id,text\n1,"open\n2,b\n', "row 2: a quotation mark"),
-        (b"PK\x03\x04\x00\x00", "not a text file"),
+        (b"PK\x03\x04\x00\x00", "not a workbook"),
+        (b"\x89PNG\x00\x00\x01", "not a text file"),
         ("id,text\n1,é\n".encode() + b"2,\xff\n", "line 3: this is not valid UTF-8"),
     ],
 )
@@ -82,7 +83,7 @@ def test_written_text_cannot_become_a_formula(tmp_path):
 def test_flags_in_their_usual_spellings():
     assert all(parse_flag(word) is True for word in ["1", "1.0", " TRUE ", "Unsafe.", "hateful"])
     assert all(parse_flag(word) is False for word in ["0", "safe", "non-hateful", "Not Toxic", "nontoxic"])
-    assert all(parse_flag(word) is None for word in ["", "maybe", "2", "10", "not safe", "not"])
+    assert all(parse_flag(word) is None for word in ["", "maybe", "2", "10", "not", "notes"])
 
 
 def test_a_guarded_id_reads_back_as_it_was(tmp_path):

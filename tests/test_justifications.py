@@ -158,11 +158,12 @@ def sheet(cases, tmp_path):
     return read_table(tmp_path / "sheet.csv", ["case"])
 
 
-def test_the_sheet_hides_the_systems_and_the_report_hides_the_text(cases, sheet):
+def test_the_sheet_hides_the_systems_and_the_report_hides_the_text(cases, sheet, tmp_path):
     assert len(sheet) == 6
     assert set(sheet.a_label) == {"rude", "threat"}
     assert not sheet.isin(["x", "y"]).any(axis=None)
-    assert sheet.a_quotes.str.startswith("'=").all()
+    assert sheet.a_quotes.str.startswith("=").all()
+    assert pd.read_csv(tmp_path / "sheet.csv").a_quotes.str.startswith("'=").all()
     assert "Said" not in rating.without_text(cases).to_csv()
 
 

@@ -59,7 +59,7 @@ def test_a_run_takes_its_posts_from_each_subset_and_balances_its_development_pos
         ("policy: social", "policy: ~nobody.md", "no such policy"),
         ("version: 1", "version: 2", "line 1: `version` is '2'"),
         ("name: mine", "name: ../mine", "line 2: `name`"),
-        ("name: mine", "name: 2026-13-45", "not valid YAML"),
+        ("name: mine", "name: !!int mine", "not valid YAML"),
         ("source: demo", "source: posts.csv", "no such file of posts"),
         ("policy: social", "policy: socail", "no such policy"),
         (GOOD, "", "expected lines of the form"),

@@ -12,7 +12,7 @@ from modaudit.errors import InputError
 
 
 def curate(
-    posts: Annotated[Path, typer.Argument(help="A table with the columns id, text and platform_label.")],
+    posts: Annotated[Path, typer.Argument(help="A table with the columns text and platform_label.")],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     size: Annotated[int, typer.Option(min=1, help="The most posts in a subset.")] = 1000,
     encoder: Annotated[

@@ -38,6 +38,6 @@ def sheet(
         strata = posts_frame(candidates).set_index("id")[["gold"]]
     candidates = [post for post in candidates if post.id in strata.index]
     table = blank_sheet(candidates, strata, rubric, posts, loaded.seed)
-    write_csv(table, out)
+    write_csv(table, out, for_excel=True)
     typer.echo(f"Wrote {len(table)} posts to {out}.", err=True)
     typer.echo(guide(rubric))

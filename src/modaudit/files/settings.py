@@ -1,6 +1,7 @@
 """YAML files, checked against a schema, with errors that name the line."""
 
 import difflib
+import re
 import typing
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,77 +12,62 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from modaudit.errors import InputError
-from modaudit.files.text import read_text
+from modaudit.files.yaml_nodes import TAG, not_yaml, read_nodes, values
 
-MAX_DEPTH = 20
-MAX_VALUES = 20_000
+_ROUNDS = 5  # One mend can show the need of another.
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
 def read_settings(path: Path, schema: type[Schema]) -> Schema:
-    text = read_text(path)
     try:
-        _check_depth(text, path)
-        root = yaml.compose(text, yaml.SafeLoader)
-        if not isinstance(root, yaml.MappingNode):
-            raise InputError(f"{path}: expected lines of the form `key: value`. Start from a shipped file.")
-        _check_nodes(root, path)
-        return schema.model_validate(yaml.safe_load(text))
+        root = read_nodes(path)
+        for _ in range(_ROUNDS):
+            try:
+                return schema.model_validate(values(root))
+            except ValidationError as error:
+                errors = error.errors()
+            if not sum(_mended(root, details) for details in errors):
+                break
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{path}, line {mark.line + 1}" if mark else str(path)
-        cause = getattr(error, "problem", None) or "it holds a control character"
-        raise InputError(f"{place}: not valid YAML: {cause}. Check quotes, and indent with spaces.") from None
-    except ValidationError as error:
-        # A misspelt key also makes the right one missing, and the misspelling is the thing to report.
-        first = min(error.errors(), key=lambda details: details["type"] != "extra_forbidden")
-        raise InputError(f"{path}, line {_line(root, first)}: {_explained(first, schema)}") from None
-    except InputError:
-        raise
-    except ValueError as error:  # YAML reads 2026-13-45 as a date, and fails.
-        raise InputError(f"{path}: not valid YAML: {error}. Put the value in quotes.") from None
+        raise not_yaml(error, path) from None
+    # A misspelt key also makes the right one missing, and the misspelling is the thing to report.
+    first = min(errors, key=lambda details: details["type"] != "extra_forbidden")
+    _, key, node = _find(root, first)
+    raise InputError(f"{path}, line {(key or node).start_mark.line + 1}: {_explained(first, schema)}")
 
 
-def _check_depth(text: str, path: Path) -> None:
-    depth = 0
-    for event in yaml.parse(text, yaml.SafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise InputError(f"{path}: nested beyond the limit of {MAX_DEPTH} levels. Flatten it.")
-
-
-def _check_nodes(root: Any, path: Path) -> None:
-    """Walk the values as aliases would expand them."""
-    waiting = [root]
-    for _ in range(MAX_VALUES):
-        if not waiting:
-            return
-        node = waiting.pop()
-        if isinstance(node, yaml.SequenceNode):
-            waiting += node.value
-        elif isinstance(node, yaml.MappingNode):
-            seen = set()
-            for key, value in node.value:
-                if str(key.value) in seen:
-                    line = key.start_mark.line + 1
-                    raise InputError(f"{path}, line {line}: `{key.value}` is given twice. Remove one.")
-                seen.add(str(key.value))
-                waiting.append(value)
-    raise InputError(f"{path}: over the limit of {MAX_VALUES:,} values. Use fewer aliases.")
-
-
-def _line(node: Any, error: ErrorDetails) -> int:
-    line = node.start_mark.line
+def _find(root: Any, error: ErrorDetails) -> tuple[Any, Any, Any]:
+    """The nearest node to the error, after the node that holds it and its key there."""
+    found = (None, None, root)
     for step in error["loc"]:
-        if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
-            node = node.value[step]
-            line = node.start_mark.line
-        elif isinstance(node, yaml.MappingNode):
-            for key, value in node.value:
-                if key.value == step:
-                    node, line = value, key.start_mark.line
-    return int(line) + 1
+        node = found[-1]
+        if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            found = (node, None, node.value[step])
+        elif isinstance(
+            node, yaml.MappingNode
+        ):  # A key merged in with << comes before one that overrides it.
+            found = next(((node, *pair) for pair in node.value[::-1] if pair[0].value == step), found)
+    return found
+
+
+def _mended(root: Any, error: ErrorDetails) -> bool:
+    """YAML guesses each value's type from its looks. Where the schema wants another, the schema is right."""
+    holder, key, node = _find(root, error)
+    if not isinstance(node, yaml.ScalarNode) or error["type"] == "extra_forbidden":
+        return False
+    if key and node.tag == TAG + "null" and not node.value:  # `note:` with nothing after it
+        holder.value.remove((key, node))
+    elif error["type"] == "string_type" and node.tag not in (TAG + "str", TAG + "null"):  # no, 2024, 1.10
+        node.tag = TAG + "str"
+    elif key and error["type"] in ("list_type", "tuple_type") and node.tag != TAG + "null":
+        one = yaml.SequenceNode(TAG + "seq", [node], node.start_mark, node.end_mark)
+        holder.value[holder.value.index((key, node))] = (key, one)
+    elif error["type"] in ("int_type", "literal_error") and re.fullmatch("[0-9]{1,18}", node.value):
+        node.tag, node.value = TAG + "int", str(int(node.value))
+    else:
+        return False
+    return True
 
 
 def _explained(error: ErrorDetails, schema: type[BaseModel]) -> str:
@@ -89,7 +75,7 @@ def _explained(error: ErrorDetails, schema: type[BaseModel]) -> str:
     context = error.get("ctx", {})
     match error["type"]:
         case "extra_forbidden":
-            close = difflib.get_close_matches(key, set(_keys(schema)) - {key}, n=1)
+            close = difflib.get_close_matches(key.casefold(), set(_keys(schema)) - {key}, n=1)
             return f"`{key}` is not a setting here. " + (
                 f"Did you mean `{close[0]}`?" if close else "Remove it."
             )

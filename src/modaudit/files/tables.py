@@ -1,112 +1,153 @@
 """The one reader of users' tables."""
 
-import csv
+import gzip
 import io
 import logging
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from modaudit.errors import InputError
-from modaudit.files.text import MEGABYTE, read_text
+from modaudit.files.cells import MAX_MEGABYTES, MAX_UNPACKED_MEGABYTES, Grid, Row, check_unpacked
+from modaudit.files.delimited import delimited_grid
+from modaudit.files.headers import DOUBTFUL_NAMES, TITLE_ROWS, Header, find_header, header_of
+from modaudit.files.records import is_json, json_grids, parquet_grid
+from modaudit.files.text import MEGABYTE, decoded, read_bytes, unfenced
+from modaudit.files.workbooks import OLD_EXCEL, ZIP, workbook_grids
+from modaudit.files.writing import unguarded
 
-MAX_MEGABYTES = 200
-_SEPARATORS = ",;\t|"
-_TITLE_ROWS = 20
-_OTHER_NAMES = {
-    "id": ("post_id", "case_id", "comment_id", "message_id", "uri"),
-    "text": ("post_text", "post", "content", "body", "message", "comment", "comment_text"),
-    "images": ("image", "image_path", "image_paths"),
-    "label": ("gold", "gold_label", "label_gold", "true_label"),
-    "categories": ("category",),
-    "system": ("model",),
-    "prediction": ("pred", "predicted", "predicted_label"),
-}
-
-# Text pasted between tabs is often left unquoted, and then one stray " swallows the rows after it.
-_TAB_SEPARATED_LINE = re.compile(r"\n[^\t\n]+\t")
+_ROUNDED_ID = r"\s*\d([.,]\d+)?[eE]\+[1-9]\d\s*"
+_RULE = re.compile(r"\s*:?-{3,}:?\s*")
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_AMOUNT = re.compile(r"[-\d.,%\s]+|=SUM\(.*")
 
 log = logging.getLogger(__name__)
 
-Row = tuple[int, list[str]]
-
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
-    """Every column of the file, as text, exactly as typed. The index is the row's number in a spreadsheet.
+    """Every column of the file, as text, exactly as typed. The content tells the format.
 
+    The index is the row's number in a spreadsheet, the line in JSON Lines, or else the record's, from 1.
     Headers come back in lower case with underscores. Those in `required` and `optional` are also
     recognised under their common other names, and come back as they were asked for.
     """
-    text = read_text(path, MAX_MEGABYTES)
-    for separator in _SEPARATORS:
-        rows = _rows(text, separator, path)
-        header = _find_header(rows, required, optional)
-        if header:
-            return _frame(header, rows, path)
-    first_line = next((line for line in text[:10_000].splitlines() if line.strip()), "")
-    raise InputError(
-        f"{path}: no header row names the columns {', '.join(required)}"
-        + (f" (the file begins {first_line[:80]!r})" if first_line else " (the file is empty)")
-        + ". Add or rename them."
+    seen: list[Grid] = []
+    for grids in _readings(path, required, optional):
+        seen += grids
+        tables = [
+            (grid, header)
+            for grid in grids
+            if (header := find_header(grid.rows if grid.has_titles else grid.rows[:1], required, optional))
+        ]
+        tables = [(grid, header) for grid, header in tables if grid.rows[header.at + 1 :]] or tables[:1]
+        if len(tables) > 1:
+            raise InputError(
+                f"{path}: {' and '.join(repr(grid.name) for grid, _ in tables[:5])} could each be the table. "
+                "Keep one, and delete the others or hide their sheets."
+            )
+        if tables:
+            return _frame(*tables[0], path)
+    raise _no_header(seen, required, path)
+
+
+def _readings(path: Path, required: Sequence[str], optional: Sequence[str]) -> Iterable[list[Grid]]:
+    content = read_bytes(path, MAX_MEGABYTES)
+    if content.startswith(b"\x1f\x8b"):
+        content = _unpacked(content, path)
+    if content.startswith((ZIP, OLD_EXCEL)):
+        return [workbook_grids(content, path)]
+    if content.startswith(b"PAR1\x15"):
+        return [[parquet_grid(content, path)]]
+    text = unfenced(decoded(content, path))
+    return (
+        json_grids(text, path) if is_json(text, path) else [[delimited_grid(text, path, required, optional)]]
     )
 
 
-def _normalised(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
-
-
-def _rows(text: str, separator: str, path: Path) -> Iterator[Row]:
-    csv.field_size_limit(MAX_MEGABYTES * MEGABYTE)
-    number = 0
+def _unpacked(content: bytes, path: Path) -> bytes:
     try:
-        for number, cells in enumerate(csv.reader(io.StringIO(text), delimiter=separator, strict=True), 1):
-            if any(cell.strip() for cell in cells):
-                yield number, cells
-    except csv.Error:
-        raise InputError(
-            f'{path}, row {number + 1}: a quotation mark is out of place or never closed. Put the cell in " '
-            'marks and write each " inside it twice.'
-        ) from None
+        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_UNPACKED_MEGABYTES * MEGABYTE + 1)
+    except (OSError, EOFError, zlib.error):
+        raise InputError(f"{path}: a damaged or incomplete gzip file. Fetch it again.") from None
+    check_unpacked(len(content), path)
+    return content
 
 
-def _find_header(rows: Iterator[Row], required: Sequence[str], optional: Sequence[str]) -> list[str] | None:
-    try:
-        for _, cells in islice(rows, _TITLE_ROWS):
-            names = [_normalised(cell.strip().strip('"')) for cell in cells]
-            for wanted in (*required, *optional):
-                spellings = (_normalised(wanted), *_OTHER_NAMES.get(wanted, ()))
-                found = next((spelling for spelling in spellings if spelling in names), None)
-                names = [wanted if name == found else name for name in names]
-            if set(required) <= set(names):
-                return names
-    except InputError:  # Quoted cells look malformed under the wrong separator.
-        pass
-    return None
+def _no_header(grids: list[Grid], required: Sequence[str], path: Path) -> InputError:
+    rows = [cells for grid in grids for _, cells in grid.rows[: TITLE_ROWS if grid.has_titles else 1]]
+    wanted = f"{path}: no header row names the column{'s' * (len(required) > 1)} {', '.join(required)}"
+    if not rows:
+        return InputError(f"{wanted} (the file is empty). Export it again.")
+    nearest = max(rows, key=lambda cells: (len(header_of(cells, required).found), sum(map(bool, cells))))
+    lacking = [name for name in required if name not in header_of(nearest, required).found]
+    return InputError(
+        f"{wanted}. The nearest has {', '.join(filter(None, nearest))[:200]!r}. "
+        f"Add or rename {', '.join(lacking or required)}."
+    )
 
 
-def _frame(header: list[str], rows: Iterator[Row], path: Path) -> pd.DataFrame:
-    named = [position for position, name in enumerate(header) if name]
-    repeated = sorted({name for name in header if name and header.count(name) > 1})
-    if repeated:
-        raise InputError(f"{path}: more than one column is called {repeated[0]!r}. Rename all but one.")
-    width = named[-1] + 1
-    table = {}
-    for number, cells in rows:
-        if len(cells) < width or any(cell.strip() for cell in cells[width:]):
-            raise InputError(
-                f"{path}, row {number}: {len(cells)} cells where the header has {width}. Put text that "
-                'holds a separator or a line break in " marks, and delete rows that are not data.'
-            )
-        if any(_TAB_SEPARATED_LINE.search(cell) for cell in cells):
-            log.warning('%s, row %d: a cell in " marks holds what look like further rows.', path, number)
-        table[number] = [cells[position] for position in named]
-    if not table:
+def _frame(grid: Grid, header: Header, path: Path) -> pd.DataFrame:
+    columns, rows = _columns(header, path), _data(grid, header, path)
+    if not rows:
         raise InputError(f"{path}: there is a header but no rows. Add at least one.")
-    columns = [header[position] for position in named]
-    frame = pd.DataFrame(list(table.values()), index=list(table), columns=columns, dtype=str)
-    if "id" in frame:  # Undo `write_csv`'s guard against formulas, so that our output joins to its input.
-        frame["id"] = frame["id"].str.replace(r"^'([=+@-])", r"\1", regex=True)
+    frame = pd.DataFrame(
+        {name: [cells[position] for _, cells in rows] for position, name in columns.items()},
+        index=[number for number, _ in rows],
+        dtype=str,
+    )
+    if not frame.index.is_unique:
+        raise InputError(f"{path}, line {frame.index[frame.index.duplicated()][0]}: put one object a line.")
+    if "id" in header.found:
+        if (rounded := frame["id"].str.fullmatch(_ROUNDED_ID)).any():
+            raise InputError(
+                f"{path}, row {rounded.idxmax()}: the id {frame['id'][rounded].iloc[0]} was stored as a "
+                "number, and has lost digits. Export the ids again into a column formatted as text."
+            )
+        if grid.name:  # Our CSV file, saved again as a workbook, must still join to its input.
+            frame["id"] = frame["id"].map(unguarded)
     return frame
+
+
+def _columns(header: Header, path: Path) -> dict[int, str]:
+    """The name for each position that has one."""
+    columns = {position: name for position, name in enumerate(header.names) if name}
+    for wanted, positions in header.found.items():
+        names = list(dict.fromkeys(header.names[position] for position in positions))
+        if len(names) > 1:
+            raise InputError(
+                f"{path}: the columns {' and '.join(map(repr, names))} could each be the {wanted}. "
+                f"Rename the right one to {wanted}."
+            )
+        if len(positions) > 1:
+            raise InputError(f"{path}: more than one column is called {names[0]!r}. Rename all but one.")
+        if names[0] != wanted and names[0] in DOUBTFUL_NAMES:
+            log.warning("%s: the column %r is read as the %s.", path, names[0], wanted)
+        columns[positions[0]] = wanted
+    used, counts = set(columns.values()), Counter[str]()
+    for position, name in columns.items():
+        counts[name] += 1
+        if counts[name] > 1:
+            while f"{name}_{counts[name]}" in used:
+                counts[name] += 1
+            columns[position] = f"{name}_{counts[name]}"
+    return columns
+
+
+def _data(grid: Grid, header: Header, path: Path) -> list[Row]:
+    """Without the header again, as where files were joined, a Markdown table's rule, or a row of totals."""
+    names, rows = grid.rows[header.at][1], grid.rows[header.at + 1 :]
+    named = [position for position, name in enumerate(header.names) if name]
+    rows = [row for row in rows if any(row[1][position].strip() for position in named)]
+    if not grid.has_titles or len(named) == 1 or not rows:
+        return rows
+    if all(_RULE.fullmatch(rows[0][1][position]) for position in named):
+        rows = rows[1:]
+    rows = [row for row in rows if [row[1][0].lstrip("\ufeff"), *row[1][1:]] != names]
+    first, *rest = [cell.strip() for cell in rows[-1][1] if cell.strip()] if rows else [""]
+    if _TOTAL.fullmatch(first) and rest and all(map(_AMOUNT.fullmatch, rest)):
+        log.warning("%s, row %d: a row of totals is left out.", path, rows.pop()[0])
+    return rows

@@ -10,9 +10,11 @@ from pathlib import Path
 import pandas as pd
 
 from modaudit.errors import InputError
+from modaudit.files.cells import Row, as_text
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+# Text that already has apostrophes there gets one more, so that reading can always take one away.
+_FORMULA = re.compile(r"'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|\t)")
+_NEGATIVE_NUMBER = re.compile(r"-([1-9][0-9]{0,8}|(0|[1-9][0-9]{0,8})\.[0-9]+)")
 
 
 @contextmanager
@@ -37,11 +39,14 @@ def check_writable(path: Path) -> None:
         raise InputError(f"{path}: no file can be written there. Choose another place.")
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    safe = table.astype(object).map(_defused).rename(columns=_defused)
+def write_csv(table: pd.DataFrame, path: Path, for_excel: bool = False) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    `for_excel` adds the byte-order mark without which Excel garbles accents.
+    """
+    safe = table.astype(object).map(_guarded).rename(columns=_guarded)
     with replacing(path) as scratch:
-        safe.to_csv(scratch, index=False, lineterminator="\n")
+        safe.to_csv(scratch, index=False, lineterminator="\n", encoding="utf-8-sig" if for_excel else "utf-8")
 
 
 def write_json(content: object, path: Path) -> None:
@@ -49,6 +54,25 @@ def write_json(content: object, path: Path) -> None:
         scratch.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def _defused(cell: object) -> object:
-    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
-    return f"'{cell}" if is_formula else cell
+def unguarded(cell: str) -> str:
+    """The text that `write_csv` was given."""
+    return cell[1:] if cell.startswith("'") and _needs_guard(cell[1:]) else cell
+
+
+def unguarded_rows(rows: list[Row]) -> list[Row]:
+    """A file with a formula left bare is not from `write_csv`, and its apostrophes are its own."""
+    guarded = [cell.startswith("'") for _, cells in rows for cell in cells if _needs_guard(cell)]
+    if not guarded or not all(guarded):
+        return rows
+    return [(number, list(map(unguarded, cells))) for number, cells in rows]
+
+
+def _needs_guard(text: str) -> bool:
+    return bool(_FORMULA.match(text)) and not _NEGATIVE_NUMBER.fullmatch(text)
+
+
+def _guarded(cell: object) -> object:
+    if not isinstance(cell, str):
+        return cell
+    text = as_text(cell)  # A bare carriage return would start a new row, and what follows it a new cell.
+    return f"'{text}" if _needs_guard(text) else text

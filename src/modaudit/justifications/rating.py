@@ -66,7 +66,7 @@ def write_sheet(cases: pd.DataFrame, study: Study, path: Path) -> None:
             | dict.fromkeys([*QUESTIONS, "rater"], "")
             | {"format": FORMAT_VERSION}
         )
-    write_csv(pd.DataFrame(sheet), path)
+    write_csv(pd.DataFrame(sheet), path, for_excel=True)
 
 
 def study_ratings(study: Study, cases: pd.DataFrame) -> pd.DataFrame:

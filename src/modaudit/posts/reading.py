@@ -1,35 +1,54 @@
 """Posts from a table."""
 
+import logging
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import cast, get_args
 
 from modaudit.errors import InputError
-from modaudit.files import parse_flag, read_table
+from modaudit.files import read_table
+from modaudit.posts.labels import Labels, Taxonomy, items
 from modaudit.posts.post import Post, Split, comparable_text
 
 MAX_CHARACTERS = 100_000
-_OPTIONAL = ("images", "label", "categories", "platform_label", "subset", "cluster", "split")
-_SPLIT_NAMES = {"": "test", "dev": "development", "validation": "development", "train": "pool"}
+_CONTENT = ("id", "images")
+_OPTIONAL = (*_CONTENT, "label", "categories", "platform_label", "subset", "cluster", "split")
+_SPLIT_NAMES = {"": "test", "testing": "test", "train": "pool", "training": "pool"}
+_SPLIT_NAMES |= dict.fromkeys(("dev", "val", "valid", "validation"), "development")
+# A comma or semicolon parts two images only after a file's ending, since a name may hold one.
+_BETWEEN_IMAGES = r"(?i)[|\n]|(?:(?<=\.(?:png|jpg|gif|bmp|tif))|(?<=\.(?:jpeg|webp|heic|avif|tiff)))\s*[,;]"
+_SPREADSHEET_ERROR = re.compile(r"#(NAME\?|N/A|(REF|VALUE|DIV/0|NUM|NULL|ERROR|SPILL)!)")
+
+log = logging.getLogger(__name__)
 
 
-def read_posts(path: Path, labelled: bool = True) -> list[Post]:
-    """One post a row. Without `labelled`, only the columns id, text and images count."""
-    table = read_table(path, required=["id", "text"], optional=_OPTIONAL)
+def read_posts(path: Path, labelled: bool = True, policy: Taxonomy | None = None) -> list[Post]:
+    """One post a row. Without `labelled`, only the columns id, text and images count.
+
+    With a `policy`, its categories' names and codes serve as labels. Without ids, row 2 is `row-2`.
+    """
+    table = read_table(path, required=["text"], optional=_OPTIONAL if labelled else _CONTENT)
     if not labelled:
-        table = table.filter(["id", "text", "images"])
+        table = table.filter(["text", *_CONTENT])
+    if "id" not in table:
+        table["id"] = [f"row-{number}" for number in table.index]
+    if "label" not in table and Labels(table.get("categories", ()), policy).are_categories:
+        table["label"] = table.pop("categories")
+    labels = Labels(table.get("label", ()), policy)
     posts: list[Post] = []
     first_rows: dict[str, int] = {}
     for number, row in zip(table.index, table.to_dict("records"), strict=True):
         try:
-            post = _post(row, path.parent)
+            post = _post(row, path.parent, labels)
             if first_rows.setdefault(post.id, number) != number:
                 raise InputError(f"the id {post.id!r} is also in row {first_rows[post.id]}. Change one.")
         except InputError as error:
             raise InputError(f"{path}, row {number}: {error}") from None
         posts.append(post)
     check_splits(posts, str(path))
+    _note_lost_texts(posts, first_rows, path)
     return posts
 
 
@@ -46,36 +65,37 @@ def check_splits(posts: Iterable[Post], source: str) -> None:
                 )
 
 
-def _post(row: dict[str, str], folder: Path) -> Post:
-    text = row.pop("text").strip()
-    cells = {name: row.pop(name).strip() for name in ("id", *_OPTIONAL) if name in row}
-    if not cells["id"]:
-        raise InputError("the id is empty. Give every post one.")
+def _post(row: dict[str, str], folder: Path, labels: Labels) -> Post:
+    text, post_id, images = (row.pop(name, "").strip() for name in ("text", *_CONTENT))
+    # Groups are told apart by these values, so spaces and the two ways to store an accent must not count.
+    extra = {name: unicodedata.normalize("NFC", cell).strip() for name, cell in row.items()}
+    cells = {name: extra.pop(name) for name in _OPTIONAL if name in extra}
+    if not post_id:
+        raise InputError("the id is empty. Give every post one, or delete the column to number them by row.")
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"the text is over the limit of {MAX_CHARACTERS:,} characters. Shorten or split it.")
+    gold, named = labels.gold(cells.get("label", ""))
     return Post(
-        id=cells["id"],
+        id=post_id,
         text=text,
-        images=tuple(folder / name.replace("\\", "/") for name in _items(cells.get("images", ""), r"[|\n]")),
-        gold=_gold(cells.get("label", "")),
-        categories=_items(cells.get("categories", ""), r"[|,;]"),
+        images=tuple(folder / name.replace("\\", "/") for name in items(images, _BETWEEN_IMAGES)),
+        gold=gold,
+        categories=labels.categories(cells.get("categories", "")) or named,
         platform_label=cells.get("platform_label"),
         subset=cells.get("subset", ""),
         cluster=cells.get("cluster", ""),
         split=_split(cells.get("split", "")),
-        extra=row,
+        extra=extra,
     )
 
 
-def _items(cell: str, separators: str) -> tuple[str, ...]:
-    return tuple(item.strip() for item in re.split(separators, cell) if item.strip())
-
-
-def _gold(cell: str) -> bool | None:
-    flag = parse_flag(cell)
-    if cell and flag is None:
-        raise InputError(f"the label {cell!r} is not understood. Write safe or unsafe, or leave it empty.")
-    return flag
+def _note_lost_texts(posts: list[Post], rows: dict[str, int], path: Path) -> None:
+    empty = [post for post in posts if not post.text and not post.images]
+    errors = [post for post in posts if _SPREADSHEET_ERROR.fullmatch(post.text)]
+    for lost, what in ((empty, "neither text nor image"), (errors, "a spreadsheet's error for its text")):
+        if lost:
+            others = f", as have {len(lost) - 1:,} more" if len(lost) > 1 else ""
+            log.warning("%s, row %d: the post has %s%s.", path, rows[lost[0].id], what, others)
 
 
 def _split(cell: str) -> Split:

@@ -8,8 +8,7 @@ import pandas as pd
 
 from modaudit.errors import InputError
 from modaudit.files import read_table
-
-MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null"}  # as R, pandas, SQL and spreadsheets write it
+from modaudit.files.flags import MISSING
 
 log = logging.getLogger(__name__)
 
