@@ -3,6 +3,7 @@
 import hashlib
 import random
 import re
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -87,6 +88,17 @@ def test_a_policy_is_understood_as_its_author_would_expect(name):
 )
 def test_other_layouts(text, labels):
     assert labels_of(parse_policy(text)) == labels
+
+
+def test_how_the_text_was_saved_makes_no_difference():
+    text = (FOLDER / "german.md").read_text(encoding="utf-8")
+    pasted = unicodedata.normalize("NFD", text).replace("## ", "\x1b[32m##\xa0").replace("Werb", "Wer\xadb")
+    assert parse_policy(pasted) == parse_policy(text)
+
+
+def test_a_heading_that_only_groups_labels_is_named():
+    policy = parse_policy("# Mild\n## S1: spam\nAds.\n# Severe\n## S2: threat\nHarm.")
+    assert 'Left out a heading above labels: "Severe".' in policy.notes
 
 
 def test_a_list_completes_its_definition():

@@ -1,5 +1,6 @@
 """`modaudit policy`."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -39,4 +40,4 @@ def _place(label: str | None, heading: str) -> str:
 
 
 def _printable(line: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in line)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line)

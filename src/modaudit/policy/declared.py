@@ -47,12 +47,18 @@ class _Reader:
         elif kind == "allowed" or re.search(r"\bdetails\b", name):
             part = "details"
         is_ours = name in ("", "rationale", "details")
+        before = len(self.draft.rules)
         if not (is_ours or section.blocks or section.children):
             self.draft.add(part, above, Block(section.heading))
         headings = above if is_ours else (*above, section.heading)
         self._read_blocks(section.blocks, part, headings, section.line, listed and not section.children)
         for child in section.children:
             self.read(child, part, headings, listed, is_inner or bool(section.heading))
+        added = self.draft.rules[before:]
+        if not (
+            is_ours or any(section.heading.rstrip(":") in f"{rule.heading} {rule.text}" for rule in added)
+        ):
+            self.draft.leave_out("a heading above labels", section.heading)
 
     def _label_heading(self, section: Section, listed: bool) -> tuple[str, str] | None:
         """The code and name, if the section is a label."""

@@ -1,11 +1,13 @@
 """Text as people type or paste it, to regular Markdown. Words are never changed."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 
 from modaudit.policy.wording import LETTER_CODE, is_name, kind_of, prohibits, split_code
 
+_INVISIBLE = re.compile(r"[\u200b\ufeff\xad]|\x1b\[[\d;]*m")
 _BULLET = re.compile(r"^(\s*)(?:[•·▪■●‣\uf0b7]\s*|[\u2013\u2014]\s+)")
 _INNER_BULLET = re.compile(r"^\s*(?:[◦○]\s*|o\t|(?=\(?[a-z]\)\s))")
 _CLAUSE = re.compile(rf"\s*\**(?:\d+(?:\.\d+)+|{LETTER_CODE}|§ ?\d+|Rule \d+|\(\d+\))[.:)]?\**\s+[^\sa-z]")
@@ -19,7 +21,7 @@ _SENTENCE_END = tuple(".!?\u3002")
 def regular(text: str) -> tuple[str, list[str]]:
     """The Markdown, and the lines that were guessed to be headings. Line numbers stay as they are."""
     # Pasted text has no-break spaces, and after # or - they undo the markup.
-    text = re.sub("[\xa0\u2007\u202f\u3000]", " ", re.sub("[\u200b\ufeff\xad]", "", text))
+    text = re.sub("[\xa0\u2007\u202f\u3000]", " ", _INVISIBLE.sub("", unicodedata.normalize("NFC", text)))
     lines = [re.sub(r"^( *#{2,6}|#(?=[A-Z]\w+ ))(?=[^#\s])", r"\1 ", line) for line in text.split("\n")]
     lines = _underlined([_BULLET.sub(r"\1- ", line).rstrip() for line in lines])
     guessed = []
