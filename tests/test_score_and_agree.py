@@ -170,6 +170,7 @@ def test_a_score_column_of_something_else_is_passed_over(rows, table, caplog):
         (score, "1,a,1,1\n", ["--cluster", "thread"], "thread"),
         (agree, "1,a,1,1\n1,b,1,0\n", ["--cluster", "label"], "row 3: post '1' has another label"),
         (score, "1,a,1,1\n", ["--compare"], "only one system"),
+        (score, "1,a,1,1\n2,A,1,1\n", [], "row 3: the system 'A' is spelt 'a' in row 2"),
         (agree, "1,a,1,1\n", [], "only one system"),
         (agree, "".join(f"{n},{'ab'[n % 2]},0.{n}7,1\n" for n in range(60)), [], "not scores"),
     ],

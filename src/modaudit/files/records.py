@@ -11,14 +11,15 @@ from modaudit.files.cells import Grid, as_text, check_cells, check_unpacked, fil
 
 MAX_DEPTH = 50
 _WRAPPERS = 3  # How deep in an object the list of rows may lie.
-_SPACE = re.compile(r"[\s\ufeff]*")
-_BEGINS_AS_JSON = re.compile(r'\s*(\{\s*["\'}]|\[\s*[\[{"\]])')
+_LINES = (".jsonl", ".ndjson")
+_SPACE = re.compile(r"(?:[\s\ufeff]|(?://|#)[^\n]*)*+")  # and comments between values
+_BEGINS_AS_JSON = re.compile(r'(\{\s*["\'}]|\[\s*[\[{"\]])')
 
 
 def is_json(text: str, path: Path) -> bool:
     """A CSV file's title may begin with a bracket too."""
-    is_named_so = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-    return bool(_BEGINS_AS_JSON.match(text)) or (is_named_so and text.lstrip().startswith(("[", "{")))
+    is_named_so, start = path.suffix.lower() in (".json", *_LINES), _next(text, 0)
+    return bool(_BEGINS_AS_JSON.match(text, start)) or (is_named_so and text.startswith(("[", "{"), start))
 
 
 def json_grids(text: str, path: Path) -> Iterator[list[Grid]]:
@@ -31,8 +32,7 @@ def json_grids(text: str, path: Path) -> Iterator[list[Grid]]:
             return
         lists = list(_lists(content, path))
         # A file of one line is one post, even if it holds a list of replies.
-        is_one_row = path.suffix.lower() in (".jsonl", ".ndjson")
-        yield [_grid(values, path)] if is_one_row else []
+        yield [_grid(values, path)] if path.suffix.lower() in _LINES else []
         yield lists
         yield from ([grid] for grid in _layouts(content, path))
     except RecursionError:
@@ -69,7 +69,7 @@ def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
         parse_int=str, parse_float=str, parse_constant=float, strict=False, object_pairs_hook=_object
     )
     line, counted, end = 1, 0, 0
-    while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
+    while (start := _next(text, end)) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         try:
             value, end = decoder.raw_decode(text, start)
@@ -81,6 +81,11 @@ def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
         except KeyError as error:
             raise InputError(f"{path}, from line {line}: an object has {error} twice. Keep one.") from None
         yield line, value
+
+
+def _next(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -117,7 +122,7 @@ def _layouts(content: dict[str, Any], path: Path) -> Iterator[Grid]:
         keys = dict.fromkeys(key for column in values for key in column)
         by_column = ({name: column.get(key) for name, column in content.items()} for key in keys)
         yield _grid(enumerate(by_column, 1), path)
-    else:
+    elif not any(_lists(content, path)):  # Beside a list, `message` is the API's own and no post.
         yield _grid([(1, content)], path)
 
 

@@ -26,6 +26,8 @@ def read_predictions(path: Path, required: Sequence[str], roles: Mapping[str, st
         **{"cluster": table["id"], "group": "", "stratum": ""}
         | {role: table[name] for role, name in named.items()}
     )
+    if "score" in table:
+        table["score"] = table["score"].str.normalize("NFKC")
     if "group" in named:
         table["group"] = table["group"].replace("", "(empty)")
     for role, name in {"id": "id", "system": "system", **named}.items():
@@ -33,6 +35,7 @@ def read_predictions(path: Path, required: Sequence[str], roles: Mapping[str, st
             raise InputError(
                 f"{path}, row {empty.idxmax()}: the {name} is empty. Fill it in, or delete the row."
             )
+    _check_system_names(table["system"], path)
     _check_unique(table, path)
     for role in ("cluster", "stratum"):
         check_same_for_every_system(table, role, named.get(role, role), path)
@@ -82,6 +85,18 @@ def note_gaps(table: pd.DataFrame, path: Path) -> None:
 def listed(values: Iterable[object], most: int = 5) -> str:
     names = [repr(value) for value in values]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _check_system_names(systems: pd.Series, path: Path) -> None:
+    """A slip in one row would make a system of its own, and take the row from the right one."""
+    names = systems.drop_duplicates()
+    keys = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    for row in keys.index[keys.duplicated()][:1]:
+        first = (keys == keys[row]).idxmax()
+        raise InputError(
+            f"{path}, row {row}: the system {names[row]!r} is spelt {names[first]!r} in row {first}. "
+            "Spell one system one way, and give two systems different names."
+        )
 
 
 def _check_unique(table: pd.DataFrame, path: Path) -> None:
