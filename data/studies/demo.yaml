@@ -157,6 +157,21 @@ runs:
     classes: {NEGATIVE: unsafe}
     subsets: [text]
     posts: 16
+  # The unchanged policy's answers are those of smollm2-135m (compact), so only the other wordings cost time.
+  - method: policy-change
+    models: [smollm2-135m]
+    policy: social-compact
+    revised: social
+    subsets: [text]
+    posts: 16
+    development_posts: 8
+  - method: ablation
+    models: [smollm2-135m]
+    policy: social-compact
+    sections: [Protected expression, S6 intolerant, S9 threat, S10 other-unsafe, S0 no-moderation]
+    subsets: [text]
+    posts: 16
+    development_posts: 8
 
 justifications:
   systems: [smollm2-135m (compact), smollm2-360m (JSON)]

@@ -38,11 +38,15 @@ def sections(policy: Policy) -> dict[str, list[Rule]]:
     rules = [rule for rule in policy.rules if rule.part != "labels" or labels[str(rule.label)].definition]
     groups = defaultdict(list)
     for rule in rules:
-        label = f"{rule.label} {labels[rule.label].name}" if rule.label else ""
-        groups[" > ".join(filter(None, [label, rule.heading])) or rule.part].append(rule)
+        groups[section_name(rule, policy)].append(rule)
     if len(groups) > 1:
         return dict(groups)
     return {f"rule {rule.number}: {shorten(rule.text, 40, placeholder='...')}": [rule] for rule in rules}
+
+
+def section_name(rule: Rule, policy: Policy) -> str:
+    owners = [f"{label.code} {label.name}" for label in policy.labels if label.code == rule.label]
+    return " > ".join(filter(None, [*owners, rule.heading])) or rule.part
 
 
 def without(policy: Policy, rules: Collection[Rule]) -> Policy:

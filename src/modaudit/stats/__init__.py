@@ -4,10 +4,12 @@ from modaudit.stats.agreement import COEFFICIENTS, agreement_interval, agreement
 from modaudit.stats.bootstrap import bootstrap_interval
 from modaudit.stats.disagreement import Disagreement, ndi, ndi_value
 from modaudit.stats.estimate import Estimate
+from modaudit.stats.gaps import gap_interval
 from modaudit.stats.metrics import METRICS, metric_interval, metric_value
 from modaudit.stats.paired import difference_interval, ratio_interval
 from modaudit.stats.proportions import proportion_interval, recall_by_category
 from modaudit.stats.regression import Effect, logistic_effects
+from modaudit.stats.review import log_odds, review_order, target_threshold
 from modaudit.stats.scores import SCORE_METRICS, CalibrationBin, calibration, score_interval
 from modaudit.stats.sensitivity import Sensitivity, leave_one_out
 from modaudit.stats.significance import (
@@ -35,8 +37,10 @@ __all__ = [
     "calibration",
     "difference_interval",
     "equivalence_test",
+    "gap_interval",
     "holm",
     "leave_one_out",
+    "log_odds",
     "logistic_effects",
     "mcnemar_test",
     "metric_interval",
@@ -48,5 +52,7 @@ __all__ = [
     "proportion_interval",
     "ratio_interval",
     "recall_by_category",
+    "review_order",
     "score_interval",
+    "target_threshold",
 ]

@@ -1,0 +1,54 @@
+"""Which sections of a policy a model's decisions rest on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from modaudit.analysis.moves import accuracy_change, movement, moves
+from modaudit.analysis.performance import SIGNIFICANT, cells, with_holm
+from modaudit.methods.ablation import WHOLE, WITHOUT
+
+METHOD = "ablation"
+
+
+def ranking(decisions: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """For each system, the sections by the share of decisions that flip without them, then by score shift."""
+    tables = []
+    for key, rows in cells(decisions[decisions.method == METHOD], ["sample", "system"]):
+        whole, table = rows[rows.condition == WHOLE], []
+        for condition, left in rows[rows.condition != WHOLE].groupby("condition", sort=False):
+            moved, section = moves(whole, left), str(condition).removeprefix(WITHOUT)
+            table.append(key | {"section": section} | movement(moved, seed) | accuracy_change(moved, seed))
+        table.sort(key=lambda row: [-_size(row[name].estimate) for name in ("flipped", "log_odds_shift")])
+        ranked = with_holm(table)
+        shares = pd.Series([_size(each.estimate) for each in ranked.flipped])
+        ranked.insert(2, "rank", shares.rank(method="min", ascending=False).astype(int))
+        tables.append(ranked)
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def findings(table: pd.DataFrame) -> Iterator[str]:
+    """`table` is a `ranking`."""
+    for key, rows in cells(table, ["sample", "system"]) if len(table) else ():
+        opening, rows = f"On {key['sample']}, with {key['system']},", rows[rows.scored > 0]
+        if rows.empty:
+            yield f"{opening} no post has a verdict both with a section and without it."
+            continue
+        top, idle = rows.iloc[0], int((rows.newly_flagged + rows.no_longer_flagged == 0).sum())
+        if idle == len(rows):
+            stuck = " It gives nearly all posts one verdict anyway." * ("before" in top.warning)
+            yield f"{opening} none of {len(rows)} sections flips a decision when it is left out.{stuck}"
+            continue
+        rivals = sum(each.high >= top.flipped.low for each in rows.flipped[1:])
+        yield (
+            f'{opening} leaving out "{top.section}" flips the most decisions: {top.flipped:.0%} of '
+            f"{top.scored}. Of the {len(rows) - 1} other sections, {rivals} have overlapping intervals "
+            f"and {idle} flip none."
+            + f" F1 changes beyond noise without {(rows.p_holm < SIGNIFICANT).sum()} of the {len(rows)}."
+            * bool(rows.p.count())
+        )
+
+
+def _size(value: float) -> float:
+    return float(np.nan_to_num(abs(value)))

@@ -1,0 +1,77 @@
+"""What a revision of the policy does to a model's decisions."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from modaudit.analysis.moves import accuracy_change, movement, moves
+from modaudit.analysis.performance import SIGNIFICANT, cells, with_holm
+from modaudit.methods.policy_change import EARLIER, REVISED, Revised
+from modaudit.plan import Job
+
+METHOD = "policy-change"
+
+
+def changes(decisions: pd.DataFrame, jobs: Sequence[Job]) -> pd.DataFrame:
+    """The `moves` of every post. Labels go by name, since a revision may give their codes to others."""
+    tables = []
+    for job in jobs:
+        if not isinstance(revised := job.conditions.get(REVISED), Revised):
+            continue
+        names = {
+            EARLIER: {label.code: label.name.casefold() for label in job.policy.labels},
+            REVISED: {
+                revised.code(each): each.name.casefold() for each in revised.instructions.policy.labels
+            },
+        }
+        own = job_decisions(decisions, job)
+        named = (own[own.condition == name].pipe(_relabelled, names[name]) for name in (EARLIER, REVISED))
+        tables.append(moves(*named))
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+
+def job_decisions(decisions: pd.DataFrame, job: Job) -> pd.DataFrame:
+    return decisions[
+        (decisions.dataset == job.dataset)
+        & (decisions.system == job.system)
+        & (decisions.method == job.run.method)
+        & decisions.condition.isin(job.conditions)
+        & decisions.id.isin([post.id for post in job.posts])
+    ]
+
+
+def summary(moved: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """A row for each sample and system of `changes`."""
+    groups = cells(moved, ["sample", "system"]) if len(moved) else ()
+    return with_holm([key | movement(rows, seed) | accuracy_change(rows, seed) for key, rows in groups])
+
+
+def findings(table: pd.DataFrame) -> Iterator[str]:
+    """`table` is a `summary`."""
+    for row in table.itertuples():
+        if not row.scored:
+            yield f"On {row.sample}, {row.system} gave no post a verdict under both versions of the policy."
+            continue
+        yield (
+            f"On {row.sample}, the revised policy flips {row.newly_flagged + row.no_longer_flagged} of "
+            f"{row.system}'s {row.scored} decisions, or {row.flipped:.0%}: {row.newly_flagged} newly flagged "
+            f"and {row.no_longer_flagged} no longer. {_on_f1(row)}"
+        )
+
+
+def _relabelled(decisions: pd.DataFrame, names: dict[str, str]) -> pd.DataFrame:
+    return decisions.assign(label=decisions.label.map(names))
+
+
+def _on_f1(row: Any) -> str:
+    if not row.labelled:
+        return "Without gold labels, it is not known which version is right."
+    if math.isnan(row.p):
+        return "F1 cannot be compared, since no labelled post is unsafe."
+    verdict = "beyond" if row.p_holm < SIGNIFICANT else "within"
+    return (
+        f"That fixes {row.fixed} and breaks {row.broken}. F1 changes by {row.f1_change}, "
+        f"which is {verdict} noise (paired test, Holm, p = {row.p_holm:.2g})."
+    )

@@ -1,0 +1,120 @@
+"""A review budget: a threshold for a target, and what people gain by reading the least certain posts."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modaudit.analysis.performance import cells, labelled, measure, one_answer_warning, scored
+from modaudit.analysis.setups import SETUP, named
+from modaudit.stats import log_odds, proportion_interval, review_order, score_interval, target_threshold
+
+BUDGETS = (0, 5, 10, 20, 30, 40, 50, 75, 100)
+"""Percent of posts."""
+_QUOTED_BUDGET = 20
+_FEW = 10
+
+
+def thresholds(
+    decisions: pd.DataFrame, development: pd.DataFrame, targets: Mapping[str, float], seed: int
+) -> pd.DataFrame:
+    """For each setup and target: the threshold chosen on `development`, and what it does on `decisions`.
+
+    `development` has a row for each setup and scored development post, with `gold`, `score` and
+    the `prevalence` of unsafe posts in the split that they were drawn from.
+    """
+    fitted = {tuple(key.values()): rows for key, rows in cells(development, SETUP)}
+    table = []
+    for key, rows in cells(decisions, SETUP):
+        if (own := fitted.get(tuple(key.values()))) is None:
+            continue
+        for metric, target in targets.items():
+            cut, reached = target_threshold(
+                metric, target, own.gold, own.score, prevalence=own.prevalence.iloc[0]
+            )
+            tested = rows[:0] if math.isnan(cut) else rows.assign(flagged=rows.score > cut)
+            few = min(own.gold.sum(), (~own.gold).sum()) < _FEW
+            warnings = ["few development posts" * bool(few), one_answer_warning(tested) * bool(len(tested))]
+            row = key | {"metric": metric, "target": target, "development_posts": len(own)}
+            row |= {"threshold": cut, "on_development": reached, "labelled": len(labelled(tested))}
+            row |= {name: measure(name, tested, seed) for name in ("precision", "recall", "flag_rate")}
+            table.append(row | {"outcome": _outcome(row), "warning": "; ".join(filter(None, warnings))})
+    return pd.DataFrame(table)
+
+
+def certainty(decisions: pd.DataFrame) -> pd.Series:
+    """How far each score lies from its threshold, in log-odds; without one, the stated confidence."""
+    distance = np.abs(log_odds(decisions.score) - log_odds(decisions.threshold)).round(9)  # Keeps ties.
+    return pd.Series(distance, decisions.index).fillna(decisions.confidence.astype(float))
+
+
+def curves(decisions: pd.DataFrame, seed: int, budgets: Sequence[int] = BUDGETS) -> pd.DataFrame:
+    """The error rate that is left when people, taken to be right, read the least certain posts.
+
+    `errors_first` is the chance that a wrong decision is less certain than a right one: 0.5 at random.
+    """
+    table = []
+    for key, everything in cells(decisions, SETUP):
+        rows = labelled(everything)
+        if (sure := certainty(rows)).isna().all():
+            continue
+        sure, wrong = sure.fillna(0), (rows.flagged != rows.gold).to_numpy()
+        place = review_order(sure, seed=seed)
+        ranking = score_interval("roc_auc", wrong, -sure, clusters=rows.cluster, seed=seed)
+        key |= {"labelled": len(rows), "unscored": len(everything) - len(scored(everything))}
+        for budget in budgets:
+            reviewed = len(rows) * budget // 100
+            left = proportion_interval(wrong & (place >= reviewed), clusters=rows.cluster, seed=seed)
+            row = key | {"budget": budget / 100, "reviewed": reviewed, "error_rate": left}
+            table.append(
+                row | {"at_random": wrong.mean() * (1 - reviewed / len(rows)), "errors_first": ranking}
+            )
+    return pd.DataFrame(table)
+
+
+def threshold_findings(table: pd.DataFrame) -> Iterator[str]:
+    """`table` holds `thresholds`."""
+    for key, rows in cells(table, ["sample", "metric", "target"]) if len(table) else ():
+        metric, other = key["metric"], "recall" if key["metric"] == "precision" else "precision"
+        opening = f"On {key['sample']}, a {metric} of {key['target']:.0%}"
+        reached = rows[rows.threshold.notna()]
+        if reached.empty:
+            yield f"{opening} cannot be reached on development posts, whatever the threshold."
+            continue
+        row = next(reached.itertuples())  # Not the best, which would be a choice made on test posts.
+        yield (
+            f"{opening} is reached on development posts by {len(reached)} of {len(rows)} setups. For "
+            f"{named(row)} that takes a threshold of {row.threshold:.6g}, chosen on {row.development_posts} "
+            f"posts; on {row.labelled} test posts, {metric} is then {getattr(row, metric)} and "
+            f"{other} {getattr(row, other)}."
+        )
+
+
+def curve_findings(table: pd.DataFrame) -> Iterator[str]:
+    """`table` holds `curves`."""
+    for key, rows in cells(table, ["sample"]) if len(table) else ():
+        start, quoted = (rows[rows.budget == budget / 100] for budget in (0, _QUOTED_BUDGET))
+        pairs = zip(start.itertuples(), quoted.itertuples(), strict=True)
+        better = [(none, some) for none, some in pairs if some.errors_first.low > 0.5]
+        opening = f"On {key['sample']}, reviewing the least certain posts first"
+        if not better:
+            yield f"{opening} is not shown to beat random review."
+            continue
+        none, some = better[0]
+        yield (
+            f"{opening} beats random review overall for {len(better)} of {len(start)} setups. "
+            f"For {named(some)}, reading {some.reviewed} of {some.labelled} posts takes the error rate from "
+            f"{none.error_rate.estimate:.0%} to {some.error_rate:.0%}; at random it falls to "
+            f"{some.at_random:.0%}."
+        )
+
+
+def _outcome(row: dict[str, Any]) -> str:
+    achieved = row[row["metric"]]
+    if math.isnan(row["threshold"]):
+        return "cannot be reached"
+    if achieved.low >= row["target"]:
+        return "met"
+    return "missed" if achieved.high < row["target"] else "uncertain"

@@ -1,0 +1,55 @@
+"""Choosing among a study's setups (a system under one condition of one method), and among their posts."""
+
+from typing import Any
+
+import pandas as pd
+
+from modaudit.analysis.comparisons import one_condition_each
+from modaudit.analysis.performance import cells, scored
+
+SETUP = ["sample", "system", "method", "condition"]
+_POST = ["dataset", "id"]
+
+
+def candidates(decisions: pd.DataFrame) -> pd.DataFrame:
+    """The setups that one might put to work: no baseline, single criterion or policy with a part missing."""
+    is_probe = (decisions.method == "ablation") & decisions.condition.str.startswith("without ")
+    return decisions[~decisions.method.isin(["baseline", "criteria"]) & ~is_probe]
+
+
+def leading(decisions: pd.DataFrame, count: int = 3) -> pd.DataFrame:
+    """On each sample, the systems with the most verdicts, each in one setup. Accuracy plays no part."""
+    chosen = []
+    for _, sample in cells(one_condition_each(candidates(decisions)), ["sample"]):
+        setups = sorted((rows for _, rows in cells(sample, SETUP)), key=_precedence)
+        first: dict[str, pd.DataFrame] = {}
+        for rows in setups:
+            first.setdefault(rows.system.iloc[0], rows)
+        chosen += list(first.values())[:count]
+    return pd.concat(chosen) if chosen else decisions[:0]
+
+
+def errors(decisions: pd.DataFrame) -> pd.DataFrame:
+    """The verdicts that differ from the gold label. A criterion has labels of its own, so it is left out."""
+    return decisions[(decisions.flagged != decisions.gold).fillna(False) & (decisions.method != "criteria")]
+
+
+def disputed(decisions: pd.DataFrame) -> pd.DataFrame:
+    """All decisions on the posts that some flag and others pass."""
+    return decisions[decisions.groupby(_POST).flagged.transform("nunique") > 1]
+
+
+def votes(decisions: pd.DataFrame) -> pd.DataFrame:
+    """A row a post, with how many setups flag it and pass it. The most evenly split come first."""
+    posts = scored(decisions).groupby(_POST, sort=False)
+    table = posts.agg(gold=("gold", "first"), flagged_by=("flagged", "sum"), passed_by=("flagged", "size"))
+    table = table.assign(passed_by=table.passed_by - table.flagged_by).reset_index()
+    return table.iloc[(-table[["flagged_by", "passed_by"]].min(axis=1)).argsort(kind="stable")]
+
+
+def named(row: Any) -> str:
+    return f"{row.system} ({', '.join(dict.fromkeys([row.method, row.condition]))})"
+
+
+def _precedence(rows: pd.DataFrame) -> tuple[int, bool]:
+    return -len(scored(rows)), rows.method.iloc[0] != "instructions"
