@@ -17,6 +17,7 @@ from modaudit.methods.second_turn import Justifications
 from modaudit.paths import shipped_names, shipped_or_own, users_path
 from modaudit.policy import Policy, load_policy
 from modaudit.posts import Post, load_posts
+from modaudit.posts.splits import Shares, set_aside
 from modaudit.posts.strata import keeping_shares
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.+ -]*$", max_length=60)]
@@ -32,6 +33,7 @@ class Dataset(BaseModel):
     keywords: str = "keywords"
     benchmark: BenchmarkSettings = BenchmarkSettings()
     results: list[Results] = []
+    set_aside: Shares | None = None
     sample: int | None = Field(None, ge=1, strict=True)
     """Keep this many test posts, with the same share of each label."""
     sheets: list[str] = []
@@ -66,6 +68,11 @@ class Study(BaseModel):
         if dataset not in self._posts:
             entry = self.datasets[dataset]
             posts = load_posts(entry.source, self.folder)
+            if entry.set_aside:
+                try:
+                    posts = set_aside(posts, entry.set_aside, self.seed)
+                except InputError as error:
+                    raise InputError(f"{entry.source}: {error}") from None
             self._posts[dataset] = keeping_shares(posts, entry.sample, self.seed) if entry.sample else posts
         return self._posts[dataset]
 

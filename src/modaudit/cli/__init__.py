@@ -9,6 +9,8 @@ import typer
 from modaudit.cli.agree import agree
 from modaudit.cli.bluesky import collect, hydrate
 from modaudit.cli.curate import curate
+from modaudit.cli.init import init
+from modaudit.cli.merge import merge
 from modaudit.cli.moderate import moderate
 from modaudit.cli.run import run
 from modaudit.cli.score import score
@@ -22,7 +24,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (run, moderate, score, agree, sheet, curate, collect, hydrate):
+for command in (init, run, moderate, score, agree, merge, sheet, curate, collect, hydrate):
     app.command()(command)
 
 

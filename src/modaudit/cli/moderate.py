@@ -5,21 +5,24 @@ from typing import Annotated, Literal
 
 import typer
 
+from modaudit.cli.options import Endpoint, KeyVariable, PolicyFile, named_model
 from modaudit.errors import InputError
 
 
 def moderate(
-    posts: Annotated[Path, typer.Argument(help="A table with the columns id and text, and perhaps images.")],
-    policy: Annotated[str, typer.Option(help="A Markdown file, or a shipped policy such as social.")],
-    model: Annotated[str, typer.Option(help="A Hugging Face model's name or folder.")],
+    posts: Annotated[Path, typer.Argument(help="A table with the column text, and perhaps id and images.")],
+    policy: PolicyFile,
+    model: Annotated[str, typer.Option(help="A Hugging Face name, a folder, or a name at the endpoint.")],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    endpoint: Endpoint = None,
+    key_variable: KeyVariable = None,
     level: Annotated[
         Literal["labels", "labels+rationale", "labels+details", "full"] | None,
         typer.Option(help="How much of the policy the model reads.", show_default="full; labels for NLI"),
     ] = None,
     answer: Annotated[
-        Literal["score", "json"], typer.Option(help="Score the labels, or have the model write JSON.")
-    ] = "score",
+        Literal["score", "json"] | None, typer.Option(help="Score the labels, or have the model write JSON.", show_default="score; json at an endpoint")
+    ] = None,
     order: Annotated[
         Literal["post-last", "paper"],
         typer.Option(help="The paper's order is slower: the task follows the post."),
@@ -27,7 +30,7 @@ def moderate(
     threshold: Annotated[float, typer.Option(min=0, max=1, help="Flag posts that score above this.")] = 0.5,
 ) -> None:
     """Apply a policy to posts, and write one row a post, in the same order."""
-    from modaudit.backends import Model
+    from modaudit.drafting.runs import HOSTED_REPLY
     from modaudit.files import write_csv
     from modaudit.files.writing import check_writable
     from modaudit.methods import Setting
@@ -38,17 +41,18 @@ def moderate(
 
     if out.resolve() in (posts.resolve(), Path(policy).resolve()):
         raise InputError(f"{out} is also an input, and would be lost. Give --out another name.")
-    if not model or not 0 <= threshold <= 1:
-        raise InputError("--model must not be empty, and --threshold must be a number from 0 to 1.")
+    if not 0 <= threshold <= 1:
+        raise InputError("--threshold must be a number from 0 to 1.")
+    answer = answer or ("json" if endpoint else "score")
     if answer == "json" and threshold != 0.5:
-        raise InputError("A JSON answer has no score to put --threshold on. Remove one of the two options.")
+        raise InputError("A JSON answer has no score to put --threshold on. Remove it, or use --answer score.")
     check_writable(out)
     to_judge, rules = read_posts(posts, labelled=False), load_policy(policy)
-    setting = Setting(Model(name=model).pinned(), rules)
+    setting = Setting(named_model(model, endpoint, key_variable), rules)
     level = level or ("labels" if setting.model.kind == "nli" else "full")
-    method = InstructionsRun(models=[model], levels=[level], answer=answer, order=order).conditions(setting)[
-        level
-    ]
+    tokens = HOSTED_REPLY if endpoint else InstructionsRun.model_fields["max_tokens"].default
+    run = InstructionsRun(models=[model], levels=[level], answer=answer, order=order, max_tokens=tokens)
+    method = run.conditions(setting)[level]
     named = ", ".join(f"{label.code} {label.name}" for label in rules.violations)
     typer.echo(f"Violations: {named}. Safe: {rules.safe.code} {rules.safe.name}.", err=True)
     table = outcomes(judge(to_judge, method, setting.model), rules, threshold)

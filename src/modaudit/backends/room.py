@@ -1,0 +1,38 @@
+"""How much of a local model's context a prompt leaves. It loads the tokenizer, and no weights."""
+
+from pathlib import Path
+from typing import Any
+
+from modaudit.backends.interface import Request
+from modaudit.backends.model import Model
+from modaudit.backends.prompts import PromptEncoder
+from modaudit.errors import InputError
+
+
+class Ruler:
+    def __init__(self, model: Model) -> None:
+        import transformers
+
+        from modaudit.backends.torch.loading import _context
+        from types import SimpleNamespace
+
+        transformers.logging.set_verbosity_error()
+        source: dict[str, Any] = {"trust_remote_code": False}
+        if not Path(model.name).is_dir():
+            source["revision"] = model.revision
+        try:
+            config = transformers.AutoConfig.from_pretrained(model.name, **source)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(model.name, **source)
+        except (OSError, ValueError, ImportError) as error:
+            cause = str(error).strip().splitlines()[0]
+            raise InputError(f"{model.name} could not be loaded as a {model.kind} model: {cause}") from error
+        self.context = _context(model, SimpleNamespace(config=config), tokenizer)
+        # A vision-language model's template wants typed content, which a templater of its own brings about.
+        self._encoder = PromptEncoder(model, tokenizer, tokenizer if model.sees_images else None)
+
+    def tokens(self, text: str) -> int:
+        return len(self._encoder.tokenize(self._encoder.as_text(text)))
+
+    def left_by(self, request: Request) -> int:
+        reply = max(map(self.tokens, request.choices), default=request.max_tokens)
+        return self.context - len(self._encoder.encode(request)) - reply

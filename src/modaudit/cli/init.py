@@ -1,0 +1,109 @@
+"""`modaudit init`."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from modaudit.cli.options import Endpoint, KeyVariable, PolicyFile, named_model
+from modaudit.errors import InputError
+
+if TYPE_CHECKING:
+    from modaudit.policy import Policy
+    from modaudit.posts import Post
+
+
+def init(
+    posts: Annotated[Path, typer.Argument(help="A table with the column text, and perhaps label.")],
+    policy: PolicyFile,
+    model: Annotated[
+        list[str],
+        typer.Option(help="A Hugging Face name, a folder, or a name at the endpoint. Repeat it to compare."),
+    ],
+    endpoint: Endpoint = None,
+    key_variable: KeyVariable = None,
+    out: Annotated[Path, typer.Option(help="The study file to write.")] = Path("study.yaml"),
+) -> None:
+    """Write a study that suits your posts, policy and models. No model is run."""
+    from modaudit.drafting.runs import draft_runs
+    from modaudit.drafting.shares import first_sample, shares_for
+    from modaudit.drafting.writing import study_text
+    from modaudit.files.writing import check_writable, replacing
+    from modaudit.plan import plan
+    from modaudit.policy import load_policy
+    from modaudit.posts import read_posts
+    from modaudit.posts.splits import set_aside
+    from modaudit.study import load_study
+
+    if out.exists() or out.is_symlink():
+        raise InputError(f"{out} exists, and would be lost. Give --out another name.")
+    check_writable(out)
+    read, rules = read_posts(posts), load_policy(policy)
+    if not any(post.split == "test" for post in read):
+        raise InputError(f"{posts} has no posts in the test split. Add some.")
+    models = [named_model(name, endpoint, key_variable) for name in dict.fromkeys(model)]
+    for with_pool in (True, False):  # No posts are spent on a pool that no model can read.
+        shares = shares_for(read, rules, with_development=not endpoint, with_pool=with_pool)
+        split = set_aside(read, shares, seed=0) if shares else read
+        drafts = {each: draft_runs(each, rules, split) for each in models}
+        if any(run["method"] == "examples" for draft in drafts.values() for run in draft.runs):
+            break
+    with replacing(out) as scratch:
+        text = study_text(out, posts, policy, drafts, shares, first_sample(split))
+        scratch.write_text(text, encoding="utf-8")
+        study = load_study(scratch)
+        jobs = plan(study)
+
+    (studied,) = map(study.posts, study.datasets)
+    decisions = sum(len(job.conditions) * (len(job.posts) + len(job.development)) for job in jobs)
+    named = ", ".join(f"{label.code} {label.name}" for label in rules.violations)
+    lines = [
+        *_about_posts(read, studied),
+        f"Policy: {len(rules.rules):,} rules. Violations: {named}. Safe: {rules.safe.code} {rules.safe.name}.",
+        *(
+            f"Model: {each.name} ({'at the endpoint' if endpoint else each.kind}), "
+            f"by the methods {', '.join(run['method'] for run in draft.runs)}."
+            for each, draft in drafts.items()
+        ),
+        *(f"Note: {remark}" for remark in _about_labels(studied, rules, is_scored=not endpoint)),
+        *(f"Note: {remark}" for draft in drafts.values() for remark in draft.remarks),
+        f"Wrote {out}, which asks for {decisions:,} decisions. Next:",
+        f"  modaudit run {shlex.quote(str(out) if out.suffix else f'{out.parent}/{out.name}')}",
+    ]
+    typer.echo("\n".join(lines))
+
+
+def _about_posts(read: Sequence["Post"], studied: Sequence["Post"]) -> Iterator[str]:
+    labels, splits = Counter(post.gold for post in read), Counter(post.split for post in studied)
+    yield f"Posts: {len(read):,}, of which {labels[True]:,} unsafe, {labels[False]:,} safe and {labels[None]:,} unlabelled."
+    filled = {
+        "images": any(post.images for post in read),
+        "label": labels[None] < len(read),
+        "categories": any(post.categories for post in read),
+        "platform_label": any(post.platform_label is not None for post in read),
+        "subset": any(post.subset for post in read),
+        "cluster": any(post.cluster for post in read),
+        "split": any(post.split != "test" for post in read),
+    }
+    columns = ", ".join(["text", *(name for name, is_filled in filled.items() if is_filled)])
+    others = ", ".join(dict.fromkeys(name for post in read for name in post.extra))
+    yield f"Columns: {columns}." + (f" Not shown to a model: {others}." if others else "")
+    yield f"Splits: {splits['test']:,} test, {splits['development']:,} development, {splits['pool']:,} pool."
+
+
+def _about_labels(posts: Sequence["Post"], policy: "Policy", is_scored: bool) -> Iterator[str]:
+    from modaudit.drafting.shares import ENOUGH_TO_FIT, name_their_violation
+
+    if all(post.gold is None for post in posts):
+        yield "Without a column label, the report gives flag rates and agreement, and no accuracy."
+    elif is_scored and not any(post.split == "development" for post in posts):
+        yield (
+            "Scores above 0.5 will flag a post. To fit a threshold instead, "
+            f"label at least {ENOUGH_TO_FIT} safe and {ENOUGH_TO_FIT} unsafe posts, or give some the split development."
+        )
+    if not name_their_violation(posts, policy):
+        codes = ", ".join(label.code for label in policy.violations)
+        yield f"To serve as examples, unsafe posts need a column categories that holds one of {codes}."

@@ -1,0 +1,48 @@
+"""What `init` and `moderate` are both told."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from modaudit.errors import InputError
+
+if TYPE_CHECKING:
+    from modaudit.backends import Model
+
+PolicyFile = Annotated[str, typer.Option(help="A Markdown or text file, or a shipped policy such as social.")]
+Endpoint = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="An OpenAI-compatible API, such as http://localhost:8000/v1."),
+]
+KeyVariable = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The environment variable that holds the endpoint's key.",
+        show_default="OPENAI_API_KEY for OpenAI; no key elsewhere",
+    ),
+]
+
+_OPENAI = "https://api.openai.com/v1"
+
+
+def named_model(name: str, endpoint: str | None, key_variable: str | None) -> "Model":
+    """The model, pinned. An endpoint is not contacted."""
+    from pydantic import ValidationError
+
+    from modaudit.backends import Model
+
+    if not name.strip():
+        raise InputError("--model is empty. Give a model's name or folder.")
+    if endpoint is None:
+        if key_variable:
+            raise InputError("--key-variable serves only --endpoint. Add that, or set HF_TOKEN instead.")
+        return Model(name=name).pinned()
+    address = None if endpoint.rstrip("/") == _OPENAI else endpoint or "empty"
+    try:
+        return Model(name=name, backend="openai", base_url=address, key_variable=key_variable).pinned()
+    except ValidationError as error:  # Its own text would quote the values, and one may be a key.
+        cause = error.errors()[0]["ctx"]["error"]
+        for setting, option in (("`base_url`", "--endpoint"), ("`key_variable`", "--key-variable")):
+            cause = str(cause).replace(setting, option)
+        raise InputError(f"{cause}.") from None

@@ -1,0 +1,1 @@
+"""A first study for a user's own posts, policy and models."""
