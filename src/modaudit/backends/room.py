@@ -11,10 +11,11 @@ from modaudit.errors import InputError
 
 class Ruler:
     def __init__(self, model: Model) -> None:
+        from types import SimpleNamespace
+
         import transformers
 
         from modaudit.backends.torch.loading import _context
-        from types import SimpleNamespace
 
         transformers.logging.set_verbosity_error()
         source: dict[str, Any] = {"trust_remote_code": False}

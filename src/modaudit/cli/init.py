@@ -62,7 +62,7 @@ def init(
     named = ", ".join(f"{label.code} {label.name}" for label in rules.violations)
     lines = [
         *_about_posts(read, studied),
-        f"Policy: {len(rules.rules):,} rules. Violations: {named}. Safe: {rules.safe.code} {rules.safe.name}.",
+        f"Policy: {len(rules.rules):,} rules. Violations: {named}.",
         *(
             f"Model: {each.name} ({'at the endpoint' if endpoint else each.kind}), "
             f"by the methods {', '.join(run['method'] for run in draft.runs)}."
@@ -78,7 +78,7 @@ def init(
 
 def _about_posts(read: Sequence["Post"], studied: Sequence["Post"]) -> Iterator[str]:
     labels, splits = Counter(post.gold for post in read), Counter(post.split for post in studied)
-    yield f"Posts: {len(read):,}, of which {labels[True]:,} unsafe, {labels[False]:,} safe and {labels[None]:,} unlabelled."
+    yield f"Posts: {labels[True]:,} unsafe, {labels[False]:,} safe, {labels[None]:,} unlabelled."
     filled = {
         "images": any(post.images for post in read),
         "label": labels[None] < len(read),
@@ -101,8 +101,8 @@ def _about_labels(posts: Sequence["Post"], policy: "Policy", is_scored: bool) ->
         yield "Without a column label, the report gives flag rates and agreement, and no accuracy."
     elif is_scored and not any(post.split == "development" for post in posts):
         yield (
-            "Scores above 0.5 will flag a post. To fit a threshold instead, "
-            f"label at least {ENOUGH_TO_FIT} safe and {ENOUGH_TO_FIT} unsafe posts, or give some the split development."
+            "Scores above 0.5 will flag a post. To fit a threshold instead, label at least "
+            f"{ENOUGH_TO_FIT} safe and {ENOUGH_TO_FIT} unsafe posts, or give some the split development."
         )
     if not name_their_violation(posts, policy):
         codes = ", ".join(label.code for label in policy.violations)

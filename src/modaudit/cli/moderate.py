@@ -21,7 +21,10 @@ def moderate(
         typer.Option(help="How much of the policy the model reads.", show_default="full; labels for NLI"),
     ] = None,
     answer: Annotated[
-        Literal["score", "json"] | None, typer.Option(help="Score the labels, or have the model write JSON.", show_default="score; json at an endpoint")
+        Literal["score", "json"] | None,
+        typer.Option(
+            help="Score the labels, or have the model write JSON.", show_default="score; json at an endpoint"
+        ),
     ] = None,
     order: Annotated[
         Literal["post-last", "paper"],
@@ -45,7 +48,9 @@ def moderate(
         raise InputError("--threshold must be a number from 0 to 1.")
     answer = answer or ("json" if endpoint else "score")
     if answer == "json" and threshold != 0.5:
-        raise InputError("A JSON answer has no score to put --threshold on. Remove it, or use --answer score.")
+        raise InputError(
+            "A JSON answer has no score to put --threshold on. Remove it, or use --answer score."
+        )
     check_writable(out)
     to_judge, rules = read_posts(posts, labelled=False), load_policy(policy)
     setting = Setting(named_model(model, endpoint, key_variable), rules)

@@ -6,12 +6,12 @@ from typing import Any
 
 from modaudit.backends import Model
 from modaudit.backends.room import Ruler
+from modaudit.embeddings import DEFAULT_ENCODER
 from modaudit.errors import InputError
 from modaudit.methods import Setting
 from modaudit.methods.instructions import InstructionsRun
 from modaudit.methods.interface import require_reader
 from modaudit.methods.pool import Pool
-from modaudit.embeddings import DEFAULT_ENCODER
 from modaudit.policy import LEVELS, Level, Policy
 from modaudit.policy.parsing import parse_policy
 from modaudit.posts import Post
@@ -53,17 +53,19 @@ def draft_runs(model: Model, policy: Policy, posts: Sequence[Post]) -> Draft:
         if not draft.runs:
             raise InputError(f"{size}. A policy is never cut: use a shorter one, or another model.")
         draft.remarks.append(f"{size} at these levels, which are left out: {', '.join(unfit)}.")
-    if levels and model.kind != "nli":
-        if per_label := _per_label(ruler, rooms[levels[0]], Setting(model, policy, _split(posts, "pool"))):
-            sizes = {"per_label": per_label, "example_characters": _EXAMPLE_CHARACTERS}
-            draft.runs.append({"method": "examples", "level": levels[0]} | sizes | settings)
+    setting = Setting(model, policy, _split(posts, "pool"))
+    if levels and model.kind != "nli" and (per_label := _per_label(ruler, rooms[levels[0]], setting)):
+        sizes = {"per_label": per_label, "example_characters": _EXAMPLE_CHARACTERS}
+        draft.runs.append({"method": "examples", "level": levels[0]} | sizes | settings)
     if rooms.get("full", 0) >= _ROOM_FOR_A_POST:
         draft.further += [
             {"method": "policy-change", "revised": "./revised.md"} | settings,
             {"method": "ablation", "posts": _ABLATED_POSTS} | settings,
         ]
     if not model.sees_images and (pictured := sum(bool(post.images) for post in _split(posts, "test"))):
-        draft.remarks.append(f"{model.name} sees no images, so {pictured:,} posts will get no verdict from it.")
+        draft.remarks.append(
+            f"{model.name} sees no images, so {pictured:,} posts will get no verdict from it."
+        )
     return draft
 
 

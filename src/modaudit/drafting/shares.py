@@ -15,7 +15,9 @@ _PLENTY = 100
 _FIRST_SAMPLE = 1000
 
 
-def shares_for(posts: Sequence[Post], policy: Policy, with_development: bool, with_pool: bool) -> Shares | None:
+def shares_for(
+    posts: Sequence[Post], policy: Policy, with_development: bool, with_pool: bool
+) -> Shares | None:
     """None if the posts bring their own splits, or have too few labels to spare any."""
     counts = Counter(post.gold for post in posts)
     rarer = min(counts[True], counts[False])
@@ -23,13 +25,19 @@ def shares_for(posts: Sequence[Post], policy: Policy, with_development: bool, wi
         return None
     share = min(0.2, math.ceil(100 * _PLENTY / rarer) / 100)
     has_pool = with_pool and rarer >= _ENOUGH_FOR_EXAMPLES and name_their_violation(posts, policy)
-    return Shares(development=share * with_development, pool=share * has_pool) if with_development or has_pool else None
+    return (
+        Shares(development=share * with_development, pool=share * has_pool)
+        if with_development or has_pool
+        else None
+    )
 
 
 def name_their_violation(posts: Sequence[Post], policy: Policy) -> bool:
     """Whether each unsafe post could be shown as an example, with one of the policy's labels."""
     codes = {label.code for label in policy.violations}
-    return all(post.categories[0] in codes if post.categories else len(codes) == 1 for post in posts if post.gold)
+    return all(
+        post.categories[0] in codes if post.categories else len(codes) == 1 for post in posts if post.gold
+    )
 
 
 def first_sample(posts: Sequence[Post]) -> int | None:

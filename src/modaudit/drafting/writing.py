@@ -55,7 +55,8 @@ def _merged(runs: dict[str, list[dict[str, Any]]]) -> list[dict[str, Any]]:
         for run in own:
             entry = entries.setdefault(repr(run), {"method": run["method"], "models": []} | run)
             entry["models"].append(alias)
-    return list(entries.values())
+    methods = [entry["method"] for entry in entries.values()]
+    return sorted(entries.values(), key=lambda entry: methods.index(entry["method"]))
 
 
 def _seen_from(out: Path, path: Path) -> str:
