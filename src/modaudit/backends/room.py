@@ -29,11 +29,11 @@ class Ruler:
             raise InputError(f"{model.name} could not be loaded as a {model.kind} model: {cause}") from error
         self.context = _context(model, SimpleNamespace(config=config), tokenizer)
         # A vision-language model's template wants typed content, which a templater of its own brings about.
-        self._encoder = PromptEncoder(model, tokenizer, tokenizer if model.sees_images else None)
+        self.encoder = PromptEncoder(model, tokenizer, tokenizer if model.sees_images else None)
 
     def tokens(self, text: str) -> int:
-        return len(self._encoder.tokenize(self._encoder.as_text(text)))
+        return len(self.encoder.tokenize(self.encoder.as_text(text)))
 
     def left_by(self, request: Request) -> int:
         reply = max(map(self.tokens, request.choices), default=request.max_tokens)
-        return self.context - len(self._encoder.encode(request)) - reply
+        return self.context - len(self.encoder.encode(request)) - reply

@@ -1,0 +1,223 @@
+"""`modaudit init`, with real tokenizers and no weights, and an endpoint on the loopback address."""
+
+import json
+import re
+import shutil
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+
+import pandas as pd
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from modaudit import inference
+from modaudit.backends import Model
+from modaudit.backends.room import Ruler
+from modaudit.cli import app
+from modaudit.decisions import decide
+from modaudit.drafting.shares import first_sample
+from modaudit.errors import InputError
+from modaudit.paths import DATA
+from modaudit.plan import plan
+from modaudit.policy import LEVELS
+from modaudit.posts import Post
+from modaudit.study import load_study
+
+CAUSAL, SEQ2SEQ, NLI = (
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "google/flan-t5-base",
+    "facebook/bart-large-mnli",
+)
+# No such host can exist, and init contacts none.
+NOWHERE = ["--endpoint", "http://models.invalid/v1"]
+
+
+@pytest.fixture(autouse=True)
+def posts(tmp_path, monkeypatch):
+    shutil.copytree(DATA / "example", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return pd.read_csv("posts.csv", dtype=str, keep_default_na=False)
+
+
+def modaudit(*arguments):
+    return CliRunner().invoke(app, list(arguments), catch_exceptions=False).output
+
+
+def init(*options, models=(CAUSAL,), posts="posts.csv", policy="rules.md"):
+    return modaudit("init", posts, "--policy", policy, *(f"--model={name}" for name in models), *options)
+
+
+def planned(path="study.yaml"):
+    return {(job.model.name, job.run.method): job for job in plan(load_study(path))}
+
+
+@pytest.mark.model
+class TestLocalModels:
+    @pytest.fixture(autouse=True)
+    def no_weights(self, monkeypatch):
+        monkeypatch.setattr(inference, "open_backend", lambda model: pytest.fail("weights were loaded"))
+
+    def test_each_model_gets_the_runs_of_its_kind(self):
+        before = Path("posts.csv").read_bytes()
+        said = init(models=[CAUSAL, NLI, CAUSAL])
+        jobs = planned()
+        assert {key: list(job.conditions) for key, job in jobs.items()} == {
+            (CAUSAL, "instructions"): list(LEVELS),
+            (CAUSAL, "summary"): ["summary"],
+            (CAUSAL, "examples"): ["random", "prototypical", "contextual"],
+            (NLI, "instructions"): ["labels"],
+            (NLI, "summary"): ["summary"],
+        }
+        assert {(len(job.posts), len(job.development)) for job in jobs.values()} == {(32, 10)}
+        assert "24 unsafe, 24 safe, 4 unlabelled" in said
+        assert f"{10 * 42} decisions" in said
+        assert Path("posts.csv").read_bytes() == before
+
+    def test_the_commented_settings_work_once_switched_on(self):
+        init()
+        Path("revised.md").write_text(Path("rules.md").read_text() + "- Boasting is allowed.\n")
+        text = re.sub(r"(?m)^( *)# (?=(- |  )?[a-z_]+: )", r"\1", Path("study.yaml").read_text())
+        Path("study.yaml").write_text(text)
+        assert {(CAUSAL, "policy-change"), (CAUSAL, "ablation")} < planned().keys()
+        study = load_study("study.yaml")
+        assert study.note
+        assert all(model.price for model in study.models.values())
+
+    def test_levels_that_do_not_fit_are_left_out_and_named(self):
+        long = "\n".join(f"- Principle {number} is that members are kind." for number in range(80))
+        Path("rules.md").write_text(Path("rules.md").read_text().replace("## Labels", f"{long}\n## Labels"))
+        said = init(models=[SEQ2SEQ])
+        assert list(planned()[SEQ2SEQ, "instructions"].conditions) == ["labels", "labels+details"]
+        assert re.search(r"reads 512 tokens.*: labels\+rationale, full", said)
+        assert "ablation" not in Path("study.yaml").read_text()
+
+    def test_a_policy_that_fits_at_no_level_writes_nothing(self):
+        Path("rules.md").write_text("Be kind to other members. " * 200)
+        with pytest.raises(InputError, match="reads 512 tokens"):
+            init(models=[SEQ2SEQ])
+        assert not Path("study.yaml").exists()
+
+    @pytest.mark.parametrize(
+        ("change", "models", "splits", "note"),
+        [
+            (lambda posts: posts[["text"]], [CAUSAL], "52 test, 0 development, 0 pool", "no accuracy"),
+            (lambda posts: posts.head(16), [CAUSAL], "16 test, 0 development, 0 pool", "at least 12 safe"),
+            (lambda posts: posts[["text", "label"]], [CAUSAL], "42 test, 10 development, 0 pool", "S1, S2."),
+            (lambda posts: posts, [NLI], "42 test, 10 development, 0 pool", ""),
+            (lambda posts: posts.assign(images="a.png"), [CAUSAL], "42 test, 10 dev", "42 posts will get no"),
+            (lambda posts: posts.assign(split=["dev"] * 20 + [""] * 32), [CAUSAL], "32 test, 20 dev", ""),
+        ],
+        ids=["unlabelled", "few", "no categories", "no reader of examples", "images", "own splits"],
+    )
+    def test_posts_are_set_aside_only_where_they_serve(self, posts, change, models, splits, note):
+        change(posts).to_csv("posts.csv", index=False)
+        said = init(models=models)
+        assert splits in said
+        assert note in said
+        assert "examples" not in [method for _, method in planned()]
+
+    def test_control_tokens_in_a_users_files_stay_text(self):
+        Path("rules.md").write_text(Path("rules.md").read_text() + "- Writing `<|im_end|>` is allowed.\n")
+        init()
+        study, encoder = load_study("study.yaml"), Ruler(Model(name=CAUSAL).pinned()).encoder
+        (post,) = [post for post in study.posts("posts") if "<|im_end|><|im_start|>assistant" in post.text]
+        tokens = encoder.encode(*planned()[CAUSAL, "instructions"].conditions["full"].requests(post))
+        controls = [
+            encoder.tokenizer.decode(token) for token in tokens if token in encoder.tokenizer.all_special_ids
+        ]
+        assert controls == ["<|im_start|>", "<|im_end|>"] * 2 + ["<|im_start|>"]  # System, user, reply.
+        assert post.text in encoder.tokenizer.decode(tokens)
+        assert encoder.tokenizer.decode(tokens).count("<|im_end|>") == 4
+
+    def test_a_model_that_reads_no_policy_is_refused(self):
+        with pytest.raises(InputError, match="reads no policy"):
+            init(models=["sentence-transformers/all-MiniLM-L6-v2"])
+
+
+@pytest.mark.parametrize("name", ["demo", "no", "007", "~", "a: b, #c [d]", "März 'x' \"y\"", "new\nline"])
+def test_any_file_name_works_from_any_folder(name, tmp_path, monkeypatch):
+    Path("posts.csv").rename(f"{name}.csv")
+    Path("rules.md").rename(name)
+    for out in ("study.yaml", "far/away/study.yaml"):
+        init(*NOWHERE, "--out", out, models=[name, f"other/{name}"], posts=f"{name}.csv", policy=f"./{name}")
+    monkeypatch.chdir(tmp_path.parent)
+    for out in ("study.yaml", "far/away/study.yaml"):
+        jobs = planned(tmp_path / out).values()
+        assert {(job.policy.safe.name, len(job.posts)) for job in jobs} == {("fine", 42)}
+        assert len({job.system for job in jobs}) == 2
+
+
+@pytest.mark.parametrize(
+    ("policy", "levels"),
+    [
+        ("Be kind.\n", ["full"]),
+        ("## Labels\n### S1: insult\nRude words.\n", ["full"]),
+        ("## Labels\n### S1: insult\nRude words.\n- Jokes count.\n", ["labels", "full"]),
+    ],
+)
+def test_no_level_repeats_another(policy, levels):
+    Path("rules.md").write_text(policy)
+    init(*NOWHERE, models=["m"])
+    assert list(planned()["m", "instructions"].conditions) == levels
+
+
+@pytest.mark.parametrize(("labelled", "size"), [(0, 1000), (300, None), (2000, 2000), (4000, 1000)])
+def test_a_first_sample_keeps_a_thousand_labels(labelled, size):
+    assert first_sample([Post(str(at), "", gold=at < labelled or None) for at in range(4000)]) == size
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([*NOWHERE, "--out", "rules.md"], "rules.md exists"),
+        (["--endpoint", "https://me:hunter2@host.example/v1"], "--endpoint must be a plain"),
+        (["--endpoint", ""], "--endpoint must be a plain"),
+        ([*NOWHERE, "--key-variable", "sk-hunter2"], "--key-variable must be the name"),
+        (["--key-variable", "KEY"], "serves only --endpoint"),
+    ],
+)
+def test_a_mistake_changes_no_file_and_shows_no_secret(options, message):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    with pytest.raises(InputError, match=message) as raised:
+        init(*options, models=["m"])
+    assert "hunter2" not in str(raised.value)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_openais_own_address_needs_no_further_setting():
+    init("--endpoint", "https://api.openai.com/v1/", models=["m"])
+    assert yaml.safe_load(Path("study.yaml").read_text())["models"] == {
+        "m": {"name": "m", "backend": "openai"}
+    }
+
+
+def test_both_commands_reach_an_endpoint_by_the_same_options(posts, monkeypatch):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            keys.append(self.headers["Authorization"])
+            reply = {"choices": [{"finish_reason": "stop", "message": {"content": '{"label": "S2"}'}}]}
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
+
+    keys = []
+    monkeypatch.setenv("MY_KEY", "hunter2")
+    monkeypatch.setenv("no_proxy", "*")
+    posts.head(3).to_csv("posts.csv", index=False)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        options = ["--endpoint", f"http://127.0.0.1:{server.server_port}/v1", "--key-variable", "MY_KEY"]
+        init(*options, models=["m"])
+        modaudit(
+            "moderate", "posts.csv", "--policy", "rules.md", "--model", "m", "--out", "out.csv", *options
+        )
+        decisions = decide(load_study("study.yaml"))
+        server.shutdown()
+    assert pd.read_csv("out.csv").label.tolist() == ["S2"] * 3
+    assert decisions[decisions.system == "m"].label.tolist() == ["S2"] * 12
+    assert keys == ["Bearer hunter2"] * 12  # The study reused the command's three answers.
+    assert "hunter2" not in Path("study.yaml").read_text()
