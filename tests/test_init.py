@@ -9,13 +9,13 @@ from threading import Thread
 
 import pandas as pd
 import pytest
-import yaml
 from typer.testing import CliRunner
 
 from modaudit import inference
 from modaudit.backends import Model
 from modaudit.backends.room import Ruler
 from modaudit.cli import app
+from modaudit.cli.options import named_model
 from modaudit.decisions import decide
 from modaudit.drafting.shares import first_sample
 from modaudit.errors import InputError
@@ -30,8 +30,26 @@ CAUSAL, SEQ2SEQ, NLI = (
     "google/flan-t5-base",
     "facebook/bart-large-mnli",
 )
-# No such host can exist, and init contacts none.
-NOWHERE = ["--endpoint", "http://models.invalid/v1"]
+
+
+@pytest.fixture
+def server(monkeypatch):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.server.keys.append(self.headers["Authorization"])
+            reply = {"choices": [{"finish_reason": "stop", "message": {"content": '{"label": "S2"}'}}]}
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
+
+    monkeypatch.setenv("no_proxy", "*")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.keys, server.address = [], f"http://127.0.0.1:{server.server_port}/v1"
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture(autouse=True)
@@ -137,11 +155,19 @@ class TestLocalModels:
 
 
 @pytest.mark.parametrize("name", ["demo", "no", "007", "~", "a: b, #c [d]", "März 'x' \"y\"", "new\nline"])
-def test_any_file_name_works_from_any_folder(name, tmp_path, monkeypatch):
+def test_any_file_name_works_from_any_folder(name, server, tmp_path, monkeypatch):
     Path("posts.csv").rename(f"{name}.csv")
     Path("rules.md").rename(name)
     for out in ("study.yaml", "far/away/study.yaml"):
-        init(*NOWHERE, "--out", out, models=[name, f"other/{name}"], posts=f"{name}.csv", policy=f"./{name}")
+        init(
+            "--endpoint",
+            server.address,
+            "--out",
+            out,
+            models=[name, f"other/{name}"],
+            posts=f"{name}.csv",
+            policy=f"./{name}",
+        )
     monkeypatch.chdir(tmp_path.parent)
     for out in ("study.yaml", "far/away/study.yaml"):
         jobs = planned(tmp_path / out).values()
@@ -157,9 +183,9 @@ def test_any_file_name_works_from_any_folder(name, tmp_path, monkeypatch):
         ("## Labels\n### S1: insult\nRude words.\n- Jokes count.\n", ["labels", "full"]),
     ],
 )
-def test_no_level_repeats_another(policy, levels):
+def test_no_level_repeats_another(policy, levels, server):
     Path("rules.md").write_text(policy)
-    init(*NOWHERE, models=["m"])
+    init("--endpoint", server.address, models=["m"])
     assert list(planned()["m", "instructions"].conditions) == levels
 
 
@@ -171,53 +197,34 @@ def test_a_first_sample_keeps_a_thousand_labels(labelled, size):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ([*NOWHERE, "--out", "rules.md"], "rules.md exists"),
-        (["--endpoint", "https://me:hunter2@host.example/v1"], "--endpoint must be a plain"),
+        (["--endpoint", "http://{}", "--out", "rules.md"], "rules.md exists"),
+        (["--endpoint", "http://me:hunter2@{}"], "--endpoint must be a plain"),
         (["--endpoint", ""], "--endpoint must be a plain"),
-        ([*NOWHERE, "--key-variable", "sk-hunter2"], "--key-variable must be the name"),
+        (["--endpoint", "http://{}", "--key-variable", "sk-hunter2"], "--key-variable must be the name"),
         (["--key-variable", "KEY"], "serves only --endpoint"),
     ],
 )
-def test_a_mistake_changes_no_file_and_shows_no_secret(options, message):
+def test_a_mistake_changes_no_file_and_shows_no_secret(options, message, server):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     with pytest.raises(InputError, match=message) as raised:
-        init(*options, models=["m"])
+        init(*(option.format(server.address.removeprefix("http://")) for option in options), models=["m"])
     assert "hunter2" not in str(raised.value)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_openais_own_address_needs_no_further_setting():
-    init("--endpoint", "https://api.openai.com/v1/", models=["m"])
-    assert yaml.safe_load(Path("study.yaml").read_text())["models"] == {
-        "m": {"name": "m", "backend": "openai"}
-    }
+def test_openais_own_address_is_the_default_and_so_gets_its_key():
+    assert named_model("m", "https://api.openai.com/v1/", None).base_url is None
 
 
-def test_both_commands_reach_an_endpoint_by_the_same_options(posts, monkeypatch):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            keys.append(self.headers["Authorization"])
-            reply = {"choices": [{"finish_reason": "stop", "message": {"content": '{"label": "S2"}'}}]}
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps(reply).encode())
-
-    keys = []
+def test_both_commands_reach_an_endpoint_by_the_same_options(posts, server, monkeypatch):
     monkeypatch.setenv("MY_KEY", "hunter2")
-    monkeypatch.setenv("no_proxy", "*")
     posts.head(3).to_csv("posts.csv", index=False)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        options = ["--endpoint", f"http://127.0.0.1:{server.server_port}/v1", "--key-variable", "MY_KEY"]
-        init(*options, models=["m"])
-        modaudit(
-            "moderate", "posts.csv", "--policy", "rules.md", "--model", "m", "--out", "out.csv", *options
-        )
-        decisions = decide(load_study("study.yaml"))
-        server.shutdown()
+    options = ["--endpoint", server.address, "--key-variable", "MY_KEY"]
+    init(*options, models=["m"])
+    assert not server.keys
+    modaudit("moderate", "posts.csv", "--policy", "rules.md", "--model", "m", "--out", "out.csv", *options)
+    decisions = decide(load_study("study.yaml"))
     assert pd.read_csv("out.csv").label.tolist() == ["S2"] * 3
     assert decisions[decisions.system == "m"].label.tolist() == ["S2"] * 12
-    assert keys == ["Bearer hunter2"] * 12  # The study reused the command's three answers.
+    assert server.keys == ["Bearer hunter2"] * 12  # The study reused the command's three answers.
     assert "hunter2" not in Path("study.yaml").read_text()

@@ -11,7 +11,6 @@ from modaudit.errors import InputError
 
 class Ruler:
     def __init__(self, model: Model) -> None:
-        from types import SimpleNamespace
 
         import transformers
 

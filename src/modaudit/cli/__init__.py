@@ -12,6 +12,7 @@ from modaudit.cli.curate import curate
 from modaudit.cli.init import init
 from modaudit.cli.merge import merge
 from modaudit.cli.moderate import moderate
+from modaudit.cli.policy import policy
 from modaudit.cli.run import run
 from modaudit.cli.score import score
 from modaudit.cli.sheet import sheet
@@ -24,7 +25,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init, run, moderate, score, agree, merge, sheet, curate, collect, hydrate):
+for command in (init, run, moderate, policy, score, agree, merge, sheet, curate, collect, hydrate):
     app.command()(command)
 
 

@@ -68,6 +68,8 @@ def init(
             f"by the methods {', '.join(run['method'] for run in draft.runs)}."
             for each, draft in drafts.items()
         ),
+        *[f"Note: some of the policy was guessed at. See how with: modaudit policy {shlex.quote(policy)}"]
+        * bool(rules.notes),
         *(f"Note: {remark}" for remark in _about_labels(studied, rules, is_scored=not endpoint)),
         *(f"Note: {remark}" for draft in drafts.values() for remark in draft.remarks),
         f"Wrote {out}, which asks for {decisions:,} decisions. Next:",

@@ -8,12 +8,12 @@ from modaudit.backends import Model
 from modaudit.backends.room import Ruler
 from modaudit.embeddings import DEFAULT_ENCODER
 from modaudit.errors import InputError
-from modaudit.methods import Setting
+from modaudit.methods import Method, Setting
 from modaudit.methods.instructions import InstructionsRun
 from modaudit.methods.interface import require_reader
 from modaudit.methods.pool import Pool
+from modaudit.methods.question import Question
 from modaudit.policy import LEVELS, Level, Policy
-from modaudit.policy.parsing import parse_policy
 from modaudit.posts import Post
 
 _ROOM_FOR_A_POST = 48  # Tokens.
@@ -43,18 +43,16 @@ def draft_runs(model: Model, policy: Policy, posts: Sequence[Post]) -> Draft:
     rooms = {level: _room(ruler, model, policy, level) for level in wanted}
     levels = [level for level in wanted if rooms[level] >= _ROOM_FOR_A_POST]
     settings = _threshold(posts) if ruler else {"answer": "json", "max_tokens": HOSTED_REPLY}
-    draft = Draft()
-    if levels:
-        draft.runs.append({"method": "instructions", "levels": levels} | settings)
-    if ruler and policy.summary != parse_policy("A rule.").summary:
-        draft.runs.append({"method": "summary"} | settings)
+    draft = Draft([{"method": "instructions", "levels": levels} | settings])
     if ruler and (unfit := [level for level in wanted if level not in levels]):
         size = f"{model.name} reads {ruler.context:,} tokens, too few for the policy"
-        if not draft.runs:
+        if not levels:
             raise InputError(f"{size}. A policy is never cut: use a shorter one, or another model.")
         draft.remarks.append(f"{size} at these levels, which are left out: {', '.join(unfit)}.")
+    if ruler and _room_for(ruler, Question(policy.summary)) >= _ROOM_FOR_A_POST:
+        draft.runs.append({"method": "summary"} | settings)
     setting = Setting(model, policy, _split(posts, "pool"))
-    if levels and model.kind != "nli" and (per_label := _per_label(ruler, rooms[levels[0]], setting)):
+    if model.kind != "nli" and (per_label := _per_label(ruler, rooms[levels[0]], setting)):
         sizes = {"per_label": per_label, "example_characters": _EXAMPLE_CHARACTERS}
         draft.runs.append({"method": "examples", "level": levels[0]} | sizes | settings)
     if rooms.get("full", 0) >= _ROOM_FOR_A_POST:
@@ -85,6 +83,10 @@ def _room(ruler: Ruler | None, model: Model, policy: Policy, level: Level) -> fl
     if ruler is None:
         return float("inf")
     method = InstructionsRun(models=[model.name], levels=[level]).conditions(Setting(model, policy))[level]
+    return _room_for(ruler, method)
+
+
+def _room_for(ruler: Ruler, method: Method) -> int:
     return min(map(ruler.left_by, method.requests(Post("", ""))))
 
 
