@@ -1,6 +1,7 @@
 """How much of a local model's context a prompt leaves. It loads the tokenizer, and no weights."""
 
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from modaudit.backends.interface import Request
@@ -11,7 +12,6 @@ from modaudit.errors import InputError
 
 class Ruler:
     def __init__(self, model: Model) -> None:
-
         import transformers
 
         from modaudit.backends.torch.loading import _context

@@ -60,6 +60,10 @@ def init(
     (studied,) = map(study.posts, study.datasets)
     decisions = sum(len(job.conditions) * (len(job.posts) + len(job.development)) for job in jobs)
     named = ", ".join(f"{label.code} {label.name}" for label in rules.violations)
+    remarks = [*_about_labels(studied, rules, is_scored=not endpoint)]
+    remarks += [remark for draft in drafts.values() for remark in draft.remarks]
+    if rules.notes:
+        remarks.append(f"To see what was guessed about the policy: modaudit policy {shlex.quote(policy)}")
     lines = [
         *_about_posts(read, studied),
         f"Policy: {len(rules.rules):,} rules. Violations: {named}.",
@@ -68,10 +72,7 @@ def init(
             f"by the methods {', '.join(run['method'] for run in draft.runs)}."
             for each, draft in drafts.items()
         ),
-        *[f"Note: some of the policy was guessed at. See how with: modaudit policy {shlex.quote(policy)}"]
-        * bool(rules.notes),
-        *(f"Note: {remark}" for remark in _about_labels(studied, rules, is_scored=not endpoint)),
-        *(f"Note: {remark}" for draft in drafts.values() for remark in draft.remarks),
+        *(f"Note: {remark}" for remark in remarks),
         f"Wrote {out}, which asks for {decisions:,} decisions. Next:",
         f"  modaudit run {shlex.quote(str(out) if out.suffix else f'{out.parent}/{out.name}')}",
     ]
