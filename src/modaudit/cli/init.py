@@ -41,7 +41,8 @@ def init(
     if out.exists() or out.is_symlink():
         raise InputError(f"{out} exists, and would be lost. Give --out another name.")
     check_writable(out)
-    read, rules = read_posts(posts), load_policy(policy)
+    rules = load_policy(policy)
+    read = read_posts(posts, policy=rules)
     if not any(post.split == "test" for post in read):
         raise InputError(f"{posts} has no posts in the test split. Add some.")
     models = [named_model(name, endpoint, key_variable) for name in dict.fromkeys(model)]
