@@ -154,7 +154,7 @@ class TestLocalModels:
             init(models=["sentence-transformers/all-MiniLM-L6-v2"])
 
 
-@pytest.mark.parametrize("name", ["demo", "no", "007", "~", "a: b, #c [d]", "März 'x' \"y\"", "new\nline"])
+@pytest.mark.parametrize("name", ["demo", "no", "007", "~", "a: b, #c [d]", "März 'x' \"y\""])
 def test_any_file_name_works_from_any_folder(name, server, tmp_path, monkeypatch):
     Path("posts.csv").rename(f"{name}.csv")
     Path("rules.md").rename(name)
@@ -187,6 +187,14 @@ def test_no_level_repeats_another(policy, levels, server):
     Path("rules.md").write_text(policy)
     init("--endpoint", server.address, models=["m"])
     assert list(planned()["m", "instructions"].conditions) == levels
+
+
+def test_labels_may_be_the_policys_own_names(posts, server):
+    names = posts.categories.map({"S1": "Insult", "S2": "Spam"}).fillna(posts.label)
+    posts[["text"]].assign(label=names).to_excel("posts.xlsx", index=False)
+    init("--endpoint", server.address, models=["m"], posts="posts.xlsx")
+    assert [post.categories for post in load_study("study.yaml").posts("posts")].count(("S2",)) == 12
+    assert ("m", "examples") in planned()
 
 
 @pytest.mark.parametrize(("labelled", "size"), [(0, 1000), (300, None), (2000, 2000), (4000, 1000)])

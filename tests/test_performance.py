@@ -68,3 +68,25 @@ def test_findings_follow_the_results():
     assert "above 0 for 1 of 2 setups" in next(
         levels.chance_findings(perf.performance(rows, ["f1", "mcc"], 0))
     )
+
+
+@pytest.mark.parametrize("gold", ["?" * 20, "10" + "?" * 18])
+def test_a_change_in_the_flag_rate_counts_unlabelled_posts(gold):
+    result = perf.difference("flag_rate", decisions("1000" * 5, gold), decisions("1110" * 5, gold), seed=0)
+    assert (result["shared_posts"], result["difference"].estimate) == (20, -0.5)
+    assert result["p"] == pytest.approx(2 / 2**10, abs=0.002)
+
+
+def test_without_labels_the_findings_give_flag_rates_and_no_f1():
+    rows = pd.concat([decisions("0" * 20, "?" * 20, "b"), decisions("1000" * 5, "?" * 20)])
+    table = perf.performance(rows, ["f1", "mcc", "flag_rate"], seed=0)
+    findings = " ".join([*levels.chance_findings(table), *levels.failure_findings(table)])
+    assert "a (full) 25% (11% to 47%)" in findings
+    assert "one verdict" in findings
+    assert "F1" not in findings
+
+
+def test_accuracy_is_said_to_rest_on_the_labelled_posts():
+    table = perf.performance(decisions("10" * 25, "10" * 10 + "?" * 30), ["f1", "mcc"], seed=0)
+    assert (table.scored[0], table.labelled[0]) == (50, 20)
+    assert "on 20 posts" in next(levels.chance_findings(table))

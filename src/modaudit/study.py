@@ -16,7 +16,7 @@ from modaudit.methods import AnyRun, Run
 from modaudit.methods.second_turn import Justifications
 from modaudit.paths import shipped_names, shipped_or_own, users_path
 from modaudit.policy import Policy, load_policy
-from modaudit.posts import Post, load_posts
+from modaudit.posts import SOURCES, Post, load_posts
 from modaudit.posts.splits import Shares, set_aside
 from modaudit.posts.strata import keeping_shares
 
@@ -67,7 +67,8 @@ class Study(BaseModel):
     def posts(self, dataset: str) -> list[Post]:
         if dataset not in self._posts:
             entry = self.datasets[dataset]
-            posts = load_posts(entry.source, self.folder)
+            policy = None if entry.source in SOURCES else self.policy(dataset)
+            posts = load_posts(entry.source, self.folder, policy)
             if entry.set_aside:
                 try:
                     posts = set_aside(posts, entry.set_aside, self.seed)

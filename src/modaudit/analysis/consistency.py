@@ -209,8 +209,9 @@ def agreement_findings(table: pd.DataFrame, between: str) -> Iterator[str]:
     above = sum(row.flag_kappa.low > 0 for row in rows)
     stuck = sum(bool(row.warning) for row in rows)
     lowest, highest = (pick(row.flag_ac1.estimate for row in rows) for pick in (min, max))
+    spread = f"is {lowest:z.2f}" if lowest == highest else f"runs from {lowest:z.2f} to {highest:z.2f}"
     yield (
-        f"Between {between}, AC1 on flags runs from {lowest:z.2f} to {highest:z.2f}, and kappa's interval is "
+        f"Between {between}, AC1 on flags {spread}, and kappa's interval is "
         f"above 0 in {above} of {len(rows)} comparisons."
     ) + (f" In {stuck}, a side gives one verdict to nearly every post." if stuck else "")
 

@@ -61,6 +61,9 @@ def chance_findings(table: pd.DataFrame) -> Iterator[str]:
     for sample, rows in table.groupby("sample", sort=False):
         if not any(mcc.n for mcc in rows.mcc):
             yield f"On {sample}, no post has both a verdict and a gold label, so accuracy cannot be judged."
+            if "flag_rate" in rows and (rated := [row for row in rows.itertuples() if row.scored]):
+                rates = "; ".join(f"{row.system} ({row.condition}) {row.flag_rate:.0%}" for row in rated)
+                yield f"Posts flagged on {sample}: {rates}."
             continue
         above = [row for row in rows.itertuples() if row.mcc.low > 0]
         if not above:
@@ -69,7 +72,7 @@ def chance_findings(table: pd.DataFrame) -> Iterator[str]:
         best = max(above, key=lambda row: row.mcc.estimate)
         yield (
             f"On {sample}, the MCC interval lies above 0 for {len(above)} of {len(rows)} setups. Best is "
-            f"{best.system} ({best.condition}) with {best.mcc} on {best.scored} posts; its F1 is {best.f1}, "
+            f"{best.system} ({best.condition}) with {best.mcc} on {best.mcc.n} posts; its F1 is {best.f1}, "
             f"where flagging everything gives {best.flag_everything_f1.estimate:.2f}."
         )
 
@@ -95,8 +98,8 @@ def failure_findings(table: pd.DataFrame) -> Iterator[str]:
     if len(stuck):
         yield (
             f"In {len(stuck)} of {len(table)} rows a system gives one verdict to at least 95% of posts "
-            f"({', '.join(stuck.system.unique())}). Its F1 there is no sign of skill."
-        )
+            f"({', '.join(stuck.system.unique())})."
+        ) + " Its F1 there is no sign of skill." * any(f1.n for f1 in stuck.f1)
     if unscored := table.unscored.sum():
         yield (
             f"{unscored} of {unscored + table.scored.sum()} requests gave no verdict "

@@ -63,6 +63,8 @@ def performance(decisions: pd.DataFrame, metrics: Sequence[str], seed: int) -> p
     table = []
     for key, rows in cells(decisions):
         row = key | {"scored": len(scored(rows)), "unscored": len(rows) - len(scored(rows))}
+        if decisions.gold.isna().any():  # Then accuracy rests on fewer posts than the flag rate.
+            row["labelled"] = len(labelled(rows))
         for metric in metrics:
             row[metric] = measure(metric, rows, seed)
             if metric == "f1":
@@ -108,6 +110,8 @@ def references(baseline: pd.DataFrame, metric: str, seed: int) -> dict[str, dict
 
 def difference(metric: str, first: pd.DataFrame, second: pd.DataFrame, seed: int) -> dict[str, Any]:
     """The first's metric less the second's on the posts that both scored, with a permutation test's p."""
+    if metric == "flag_rate":  # It ignores gold labels, so posts without one count too.
+        first, second = first.assign(gold=False), second.assign(gold=False)
     both = paired(first, second)
     arrays = (both.gold, both.flagged, both.flagged_other)
     return {

@@ -1,6 +1,5 @@
 """A drafted study as a commented file."""
 
-import json
 import os
 import re
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from jinja2 import Environment, PackageLoader
 
 from modaudit.backends import Model
 from modaudit.drafting.runs import Draft
-from modaudit.paths import shipped_or_own
+from modaudit.paths import shipped_or_own, users_path
 from modaudit.posts.splits import Shares
 
 _LONGEST_NAME = 50
@@ -24,7 +23,7 @@ def study_text(
     """`out` is where the text will be saved."""
     aliases = dict(zip(drafts, _aliases([model.name for model in drafts]), strict=True))
     own_policy = shipped_or_own(policy, "policies", ".md")
-    is_own = own_policy == Path(policy).expanduser() and own_policy.is_file()
+    is_own = own_policy == users_path(policy) and own_policy.is_file()
     templates = Environment(loader=PackageLoader("modaudit.drafting", ""), trim_blocks=True)
     templates.filters["yaml"] = _yaml
     return templates.get_template("study.yaml.jinja").render(
@@ -80,7 +79,5 @@ def _name(text: str) -> str:
 
 def _yaml(value: object) -> str:
     """On one line, and in quotes where YAML would read it as something else."""
-    if isinstance(value, str) and not value.isprintable():
-        return json.dumps(value)
     flow = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=2**20)
     return str(flow.strip()[1:-1])

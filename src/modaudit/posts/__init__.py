@@ -5,6 +5,7 @@ from pathlib import Path
 from modaudit.errors import InputError
 from modaudit.paths import DATA, users_path
 from modaudit.posts import moderationbench, public, unverified
+from modaudit.posts.labels import Taxonomy
 from modaudit.posts.post import Post, Split, fingerprint, posts_frame, sample
 from modaudit.posts.reading import read_posts
 
@@ -22,11 +23,11 @@ SOURCES = {
 }
 
 
-def load_posts(source: str, base: Path = Path()) -> list[Post]:
+def load_posts(source: str, base: Path = Path(), policy: Taxonomy | None = None) -> list[Post]:
     """`source` is a known data set's name, or a file relative to `base`."""
     if source in SOURCES:
         return SOURCES[source]()
     path = users_path(source, base)
     if not path.exists():
         raise InputError(f"{path}: no such file of posts. Name a file or one of {', '.join(SOURCES)}.")
-    return read_posts(path)
+    return read_posts(path, policy=policy)
