@@ -1,4 +1,4 @@
-# The papers' own models and data. It needs gated data, two H200s and API keys, and costs thousands of dollars.
+# The papers' own models and data. It needs gated data, vLLM, two H200s, API keys and thousands of dollars.
 # The papers pin no revisions, so the manifest records the ones that a run used.
 version: 1
 name: paper
@@ -10,8 +10,9 @@ models:
   gemma3: &open
     name: google/gemma-3-27b-it
     kind: vision
+    backend: vllm
     dtype: bfloat16
-    device: auto
+    tensor_parallel: 2
     context: 32768
     max_pixels: 384000
   qwen3vl: {<<: *open, name: Qwen/Qwen3-VL-32B-Instruct}
@@ -28,8 +29,14 @@ models:
     repetition_penalty: 1.2
   gemma4: {<<: *reasoning, name: google/gemma-4-31B-it, thinking_end: <channel|>}
   qwen3vl-th: {<<: *reasoning, name: Qwen/Qwen3-VL-32B-Thinking}
-  intern: {<<: *reasoning, name: OpenGVLab/InternVL3_5-38B-HF}  # The same model, without remote code.
-  magistral: {<<: *reasoning, name: mistralai/Magistral-Small-2509, thinking_end: "[/THINK]", context: 81920}
+  # These two have no switch, so their trace is opened for them. The first is InternVL without remote code.
+  intern: {<<: *reasoning, name: OpenGVLab/InternVL3_5-38B-HF, thinking_start: <think>}
+  magistral:
+    <<: *reasoning
+    name: mistralai/Magistral-Small-2509
+    thinking_start: "[THINK]"
+    thinking_end: "[/THINK]"
+    context: 81920
   # Its frontier models, at their providers' default temperature and reasoning
   gemini3.5: &gemini
     name: gemini-3.5-flash
@@ -41,8 +48,8 @@ models:
   llama-guard: {<<: *open, name: meta-llama/Llama-Guard-4-12B}
   shieldstral: {<<: *open, name: mistralai/Shieldstral-1.0-3B}
   # DECO's four models, and its annotator
-  qwen2.5-7b: {name: Qwen/Qwen2.5-7B-Instruct, kind: causal, dtype: bfloat16}
-  llama3.1-70b: {name: meta-llama/Llama-3.1-70B-Instruct, kind: causal, dtype: bfloat16, device: auto}
+  qwen2.5-7b: &text {name: Qwen/Qwen2.5-7B-Instruct, kind: causal, backend: vllm, dtype: bfloat16}
+  llama3.1-70b: {<<: *text, name: meta-llama/Llama-3.1-70B-Instruct, tensor_parallel: 2}
   gpt5.2: {name: gpt-5.2, backend: openai, temperature: 0}
   gemini2.5-pro: {<<: *gemini, name: gemini-2.5-pro, temperature: 0}
   gpt4.1: {name: gpt-4.1, backend: openai, temperature: 0}

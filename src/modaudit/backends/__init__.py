@@ -15,6 +15,10 @@ def open_backend(model: Model) -> Backend:
         from modaudit.backends.hosted import HostedBackend
 
         return HostedBackend(model)
+    if model.backend == "vllm":
+        from modaudit.backends.vllm import VllmBackend
+
+        return VllmBackend(model.pinned())
     from modaudit.backends.torch import TorchBackend
 
     return TorchBackend(model.pinned())

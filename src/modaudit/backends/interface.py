@@ -37,6 +37,8 @@ class Request:
     max_tokens: int = 0
     template_arguments: str = ""
     """A JSON object of further variables for the model's chat template."""
+    schema: str = ""
+    """A JSON schema for the reply. Give one only if `Model.follows_schemas`: it is part of the store key."""
 
     @property
     def parts(self) -> list[Part]:

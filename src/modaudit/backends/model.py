@@ -16,8 +16,11 @@ Kind = Literal["causal", "vision", "seq2seq", "nli", "classifier", "embedding", 
 
 # Every other setting counts towards a store key, so a new one cannot be forgotten.
 _NO_EFFECT_ON_ANSWERS = {"device", "stand_in", "price", "key_variable", "concurrency", "workers"}
+_NO_EFFECT_ON_ANSWERS |= {"tensor_parallel", "gpu_memory", "eager"}
+_LOCAL = {"dtype", "context", "split_images", "thinking", "thinking_end", "repetition_penalty"}
 _ONLY_FOR = {
-    "torch": {"dtype", "context", "split_images", "device", "thinking", "thinking_end", "repetition_penalty"},
+    "torch": {*_LOCAL, "device"},
+    "vllm": {*_LOCAL, "thinking_start", "tensor_parallel", "gpu_memory", "eager"},
     "openai": {"base_url", "key_variable", "temperature", "concurrency"},
 }
 
@@ -43,7 +46,7 @@ class Model(BaseModel):
     name: str = Field(min_length=1)
     revision: str | None = None
     kind: Kind | None = None
-    backend: Literal["torch", "openai"] = "torch"
+    backend: Literal["torch", "vllm", "openai"] = "torch"
     dtype: Literal["float32", "bfloat16", "float16"] = "float32"
     context: int | None = Field(None, ge=64)
     split_images: bool | None = None
@@ -54,7 +57,15 @@ class Model(BaseModel):
     thinking_budget: int | None = Field(None, ge=0)
     """After this many tokens, `thinking_end` is written for the model if it has not written it."""
     thinking_end: str | None = Field(None, min_length=1)
+    thinking_start: str | None = Field(None, min_length=1)
+    """Written for a model that would not begin to reason by itself."""
     repetition_penalty: float | None = Field(None, gt=0)
+    tensor_parallel: int | None = Field(None, ge=1)
+    """How many GPUs share one copy of the model."""
+    gpu_memory: float | None = Field(None, gt=0, le=1)
+    """The share of each GPU's memory that vLLM takes."""
+    eager: bool | None = None
+    """vLLM compiles nothing, so it starts sooner and runs more slowly."""
     base_url: str | None = None
     key_variable: str | None = None
     temperature: float | None = Field(None, ge=0)
@@ -67,9 +78,9 @@ class Model(BaseModel):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> "Model":
-        for backend, names in _ONLY_FOR.items():
-            for name in sorted(names & self.model_fields_set) if backend != self.backend else ():
-                raise ValueError(f"`{name}` does not apply to the back end {self.backend}: remove it")
+        foreign = set().union(*_ONLY_FOR.values()) - _ONLY_FOR[self.backend]
+        for name in sorted(foreign & self.model_fields_set):
+            raise ValueError(f"`{name}` does not apply to the back end {self.backend}: remove it")
         # These two go into the manifest, so neither may hold a secret, and the messages do not quote them.
         if self.base_url and not re.fullmatch(r"https?://[^@?#\s]+", self.base_url):
             raise ValueError("`base_url` must be a plain http(s) address, without a key or password in it")
@@ -77,16 +88,24 @@ class Model(BaseModel):
             raise ValueError("`key_variable` must be the name of an environment variable, not the key")
         if (self.thinking_budget is None) != (self.thinking_end is None):
             raise ValueError("give `thinking_budget` and `thinking_end`, such as </think>, together")
+        if self.backend == "vllm" and (self.thinking or self.thinking_start) and not self.thinking_end:
+            raise ValueError("a reasoning model needs `thinking_budget` and `thinking_end`, such as </think>")
         return self
 
     def pinned(self) -> "Model":
         """This model with its exact revision and its kind filled in. It loads no weights."""
         if self.backend == "openai":  # Only its provider knows more.
             return self.model_copy(update={"kind": self.kind or "vision"})
-        if self.kind and _is_commit(self.revision):
-            return self
-        revision, config = _look_up(self.name, self.revision)
-        return self.model_copy(update={"revision": revision, "kind": self.kind or _kind(config, self.name)})
+        revision, kind = self.revision, self.kind
+        if not (kind and _is_commit(revision)):
+            revision, config = _look_up(self.name, revision)
+            kind = kind or _kind(config, self.name)
+        if self.backend == "vllm" and kind not in ("causal", "vision"):
+            raise InputError(
+                f"{self.name} is of the kind {kind}, but the back end vllm runs only causal and "
+                "vision-language models. Remove `backend`."
+            )
+        return self.model_copy(update={"revision": revision, "kind": kind})
 
     def api_key(self) -> str:
         """From the environment. OpenAI's key goes to no other address unless the study says so."""
@@ -98,6 +117,10 @@ class Model(BaseModel):
     @property
     def sees_images(self) -> bool:
         return self.kind in ("vision", "vision-embedding")
+
+    @property
+    def follows_schemas(self) -> bool:
+        return self.backend == "vllm"
 
     def identity(self) -> str:
         """All that can change an answer. Unset options are left out, so adding one keeps old keys valid."""

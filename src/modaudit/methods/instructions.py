@@ -1,5 +1,6 @@
 """Instruction-driven moderation (ModerationBench 4.1): the model reads the policy and labels the post."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,6 +39,8 @@ class Instructions:
     order: Order = "post-last"
     max_tokens: int = 48
     examples: tuple[Part, ...] = ()
+    constrained: bool = False
+    """The back end holds a JSON answer to its schema."""
 
     def requests(self, post: Post) -> list[Request]:
         shown = ("Post:\n", *post_parts(post))
@@ -48,7 +51,7 @@ class Instructions:
             parts = (self._policy_text, f"{self._task}\n\n", *self.examples, *shown)
         messages = (Message("system", (_ROLE,)), Message("user", parts))
         if self.answer == "json":
-            return [Request(messages, max_tokens=self.max_tokens)]
+            return [Request(messages, max_tokens=self.max_tokens, schema=self._schema)]
         return [Request(messages, choices=tuple(label.code for label in self.policy.labels))]
 
     def decide(self, answers: Sequence[Answer]) -> Verdict:
@@ -62,6 +65,13 @@ class Instructions:
     @cached_property
     def _policy_text(self) -> str:
         return f"{self.policy.render(self.level)}\n\n"
+
+    @cached_property
+    def _schema(self) -> str:
+        codes = [label.code for label in self.policy.labels]
+        keys = {"label": {"enum": codes}, "confidence": {"enum": [1, 2, 3, 4, 5]}}
+        schema = {"type": "object", "properties": keys, "required": list(keys), "additionalProperties": False}
+        return json.dumps(schema) if self.constrained else ""
 
     @cached_property
     def _task(self) -> str:
@@ -99,8 +109,9 @@ class InstructionsRun(Run):
     def conditions(self, setting: Setting) -> dict[str, Method]:
         if setting.model.kind != "nli":
             require_reader(setting.model, scores=self.answer == "score")
+            form = (self.answer, self.order, self.max_tokens)
             return {
-                level: Instructions(setting.policy, level, self.answer, self.order, self.max_tokens)
+                level: Instructions(setting.policy, level, *form, constrained=setting.model.follows_schemas)
                 for level in self.levels
             }
         if self.levels != ["labels"] or self.answer != "score":
