@@ -1,5 +1,5 @@
 # Open models of 2 to 9B on every test post of the public data. It needs vLLM, one GPU of 40 GB or more,
-# and HF_TOKEN for Meta's gated models. It has not been run; the manifest records the revisions that a run used.
+# and HF_TOKEN for Meta's gated models. It has not been run. A run's manifest records its revisions.
 version: 1
 name: gpu
 note: Gold labels are by the people credited in each data set.
@@ -50,10 +50,16 @@ runs:
     example_characters: 600
     encoder: *encoder
   - {method: nearest, models: [embedder], development_posts: 100}
+  - {method: ablation, models: [qwen3.5-9b]}
   - {method: criteria, models: *general}
-  # The 8B model's template takes no categories, so the policy reaches it through a prompt of ours.
+  # Llama Guard 3 8B: its own template and taxonomy, then a prompt of ours that can carry the policy
   - {method: llama-guard, models: [llama-guard-8b], version: 3, taxonomies: [own], base: llama3.1-8b}
-  - {method: llama-guard, variant: our prompt, models: [llama-guard-8b], version: 3, prompt: stand-in, base: llama3.1-8b}
+  - method: llama-guard
+    variant: our prompt
+    models: [llama-guard-8b]
+    version: 3
+    prompt: stand-in
+    base: llama3.1-8b
   - {method: shieldstral, models: [shieldstral], base: ministral-3b}
 
 # No quotes: a written justification may repeat a post, and these posts are other people's.
