@@ -11,8 +11,21 @@ def run(
     out: Annotated[
         Path | None, typer.Option(help="The report's folder.", show_default="build/<study>")
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the requests, tokens and cost to come, and ask no model.")
+    ] = False,
+    max_cost: Annotated[
+        float | None,
+        typer.Option(metavar="DOLLARS", help="Stop before this run spends more, by the study's prices."),
+    ] = None,
 ) -> None:
     """Run a study and write its report. Stored answers are reused."""
-    from modaudit.report.build import build_report
+    if dry_run:
+        from modaudit.forecast import describe, forecast
+        from modaudit.study import load_study
 
-    typer.echo(build_report(study, out))
+        typer.echo(describe(forecast(load_study(study))))
+    else:
+        from modaudit.report.build import build_report
+
+        typer.echo(build_report(study, out, max_cost))

@@ -93,13 +93,9 @@ def post_parts(post: Post) -> tuple[Part, ...]:
     return (*map(Image.open, post.images), Cuttable(post.text))
 
 
-def require_reader(model: Model, scores: bool) -> None:
-    """Refuse a model that cannot be asked in words, or cannot give the scores that are wanted."""
+def require_reader(model: Model, scores: bool = False) -> None:
+    """Refuse a model that cannot be asked in words. Only a hosted one's server knows if it scores."""
     if model.kind in ("classifier", "embedding", "vision-embedding"):
         raise InputError(
             f"{model.name} is of the kind {model.kind}, which reads no policy. Choose another model."
-        )
-    if scores and model.backend == "openai":
-        raise InputError(
-            f"{model.name} is hosted and gives no scores. Use `answer: json`, or `text` for criteria."
         )

@@ -1,0 +1,98 @@
+"""The chat-completions format: messages out, and replies in all the shapes that servers give them."""
+
+import base64
+import io
+import math
+import re
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from modaudit.backends.interface import Answer, Message, Status
+from modaudit.images import Image
+
+_BLOCKED = re.compile(r"content_filter|refusal|safety|prohibited|blocklist|spii|recitation|sensitive", re.I)
+_AT_LIMIT = ("length", "max_tokens", "model_length")
+
+
+@dataclass(frozen=True)
+class Step:
+    """A token that the model wrote, and the probabilities of the likeliest tokens in its place."""
+
+    token: str
+    likeliest: tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True)
+class Reply:
+    answer: Answer
+    steps: tuple[Step, ...] = ()
+    shown_tokens: int = 0
+    """The output without reasoning that is counted apart, which some servers do not limit."""
+
+
+def chat_message(message: Message, max_pixels: int | None) -> dict[str, Any]:
+    content: list[dict[str, Any]] = []
+    for is_image, parts in groupby(message.parts, key=lambda part: isinstance(part, Image)):
+        if is_image:
+            content += [_picture(part, max_pixels) for part in parts if isinstance(part, Image)]
+        elif text := "".join(str(getattr(part, "text", part)) for part in parts):
+            content.append({"type": "text", "text": text})
+    is_plain = all(item["type"] == "text" for item in content)
+    return {
+        "role": message.role,
+        "content": "".join(item["text"] for item in content) if is_plain else content,
+    }
+
+
+def _picture(image: Image, max_pixels: int | None) -> dict[str, Any]:
+    png = io.BytesIO()
+    image.pixels(max_pixels).save(png, "PNG")
+    address = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+    return {"type": "image_url", "image_url": {"url": address}}
+
+
+def read_reply(body: Any) -> Reply | None:
+    """None if this is no chat completion, or reports a failure, as gateways may do with status 200."""
+    try:
+        return _reply(body)
+    except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+        return None
+
+
+def _reply(body: dict[str, Any]) -> Reply | None:
+    choice = (body.get("choices") or [{}])[0]
+    message, reason = choice.get("message") or {}, (choice.get("finish_reason") or "").lower()
+    is_blocked = (body.get("promptFeedback") or {}).get("blockReason") or message.get("refusal")
+    is_completion = is_blocked or "choices" in body or body.get("object") == "chat.completion"
+    if not is_completion or body.get("error") or choice.get("error") or reason in ("error", "abort"):
+        return None
+    content = message.get("content") or message.get("refusal")
+    thoughts = [part.get("thinking") for part in content] if isinstance(content, list) else []
+    reasoning = _text(message.get("reasoning") or message.get("reasoning_content"))
+    text, reasoning = _text(content), reasoning or "".join(map(_text, thoughts))
+    status: Status = "ok" if text.strip() else "unparsed"
+    if is_blocked or _BLOCKED.search(reason) or not (message or reason in _AT_LIMIT):
+        status = "refused"
+    elif reason in _AT_LIMIT:
+        status = "truncated"
+    usage = body.get("usage") or {}
+    read, written, total = (
+        int(usage.get(f"{name}_tokens") or 0) for name in ("prompt", "completion", "total")
+    )
+    hidden = int((usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
+    billed = max(written, total - read)  # Gemini counts its reasoning in the total alone.
+    answer = Answer(status, text, prompt_tokens=read, output_tokens=billed, reasoning=reasoning)
+    return Reply(
+        answer, tuple(map(_step, (choice.get("logprobs") or {}).get("content") or ())), written - hidden
+    )
+
+
+def _text(content: Any) -> str:
+    return content if isinstance(content, str) else "".join(part.get("text") or "" for part in content or ())
+
+
+def _step(entry: dict[str, Any]) -> Step:
+    """A log-probability of minus infinity comes as null."""
+    listed = [(each["token"], each["logprob"]) for each in entry.get("top_logprobs") or ()]
+    return Step(str(entry["token"]), tuple((str(t), 0.0 if p is None else math.exp(p)) for t, p in listed))

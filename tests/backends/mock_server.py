@@ -1,0 +1,78 @@
+"""A scripted OpenAI-compatible server on the loopback address, for faults."""
+
+import json
+import math
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+from modaudit.backends import Message, Model, Request
+from modaudit.backends.hosted import client
+
+KEY = "sk-not-a-real-key"
+HANG_UP = (0, None)
+
+
+def completion(content="fine", reason="stop", read=7, written=2, steps=(), **message):
+    """Each of `steps` maps tokens to probabilities, and its first token is the one written."""
+    listed = [[{"token": token, "logprob": math.log(p)} for token, p in step.items()] for step in steps]
+    choice = {
+        "finish_reason": reason,
+        "message": {"content": content, **message},
+        "logprobs": {"content": [top[0] | {"top_logprobs": top} for top in listed]} if steps else None,
+    }
+    return 200, {"choices": [choice], "usage": {"prompt_tokens": read, "completion_tokens": written}}
+
+
+def failure(status, code=None, message=f"Your key is {KEY}", **fields):
+    return status, {"error": {"code": code, "message": message, **fields}}
+
+
+def ask(*parts, **settings):
+    return Request((Message("user", parts),), **settings or {"max_tokens": 9})
+
+
+def text_of(body):
+    return body["messages"][0]["content"]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.received.append(body)
+        self.server.keys.add(self.headers["Authorization"])
+        status, reply, *headers = self.server.script(body)
+        if status:
+            content = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
+            self.send_response(status)
+            for header in {"Content-Type": "application/json", "Content-Length": len(content)}.items():
+                self.send_header(*header)
+            for header in headers:
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
+@contextmanager
+def serving(monkeypatch):
+    """`script` takes a request's body and gives a status, a reply and any headers."""
+    monkeypatch.setenv("TEST_KEY", KEY)
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setattr(client, "_FIRST_WAIT", 1e-4)
+    monkeypatch.setattr("modaudit.inference._open", {})
+    with _Server(("127.0.0.1", 0), _Handler) as server:
+        server.received, server.keys, server.script = [], set(), lambda _: completion()
+        address = f"http://127.0.0.1:{server.server_port}/v1"
+        server.model = Model(name="m", backend="openai", base_url=address, key_variable="TEST_KEY")
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

@@ -1,0 +1,171 @@
+"""The dry run and the spending cap, against what a scripted server is really sent."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from modaudit import inference
+from modaudit.backends import Answer, Model
+from modaudit.backends.model import Price
+from modaudit.backends.spending import budget
+from modaudit.cli import app
+from modaudit.errors import InputError
+from modaudit.forecast import describe, forecast
+from modaudit.report import build
+from modaudit.store import AnswerStore
+from modaudit.study import load_study
+
+from .mock_server import HANG_UP, ask, completion, failure, serving, text_of
+
+PRICE = ", price: {input: 1000, output: 2000}"
+STUDY = """version: 1
+name: mine
+models:
+  api: {name: m, backend: openai, base_url: "ADDRESS", key_variable: TEST_KEYPRICE}
+  local: {name: absent, kind: causal, revision: aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa}
+datasets:
+  demo: {source: demo, policy: social}
+runs:
+  - {method: instructions, models: [api], posts: 6, levels: [labels, full], answer: json}
+"""
+MORE = """  - {method: criteria, models: [api], posts: 4, answer: text}
+annotators: [{model: api, posts: 3, answer: text}]
+justifications: {systems: [api], posts: 2}
+"""
+VERDICT = completion('{"label": "S0"}')
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with serving(monkeypatch) as server:
+        server.script = lambda _: VERDICT
+        yield server
+
+
+@pytest.fixture
+def study(server, tmp_path):
+    def write(more="", price=PRICE):
+        text = STUDY.replace("ADDRESS", server.model.base_url).replace("PRICE", price)
+        (tmp_path / "study.yaml").write_text(text + more)
+        return str(tmp_path / "study.yaml")
+
+    return write
+
+
+def test_a_dry_run_sends_nothing_and_counts_what_the_run_then_sends(server, study):
+    path = study(MORE)
+    (before,) = forecast(load_study(path))
+    assert not server.received
+    build._infer(load_study(path))
+    assert (before.name, before.stored, before.missing) == ("api", 0, len(server.received))
+    assert before.most_output_tokens == sum(body["max_tokens"] for body in server.received)
+    sent = re.sub(r"base64,[^\"]*", "x" * 4000, json.dumps([body["messages"] for body in server.received]))
+    assert before.prompt_tokens == pytest.approx(len(sent) / 4, rel=0.05)
+    least = before.prompt_tokens / 1000
+    assert before.dollars == pytest.approx((least, least + before.most_output_tokens / 500))
+    (after,) = forecast(load_study(path))
+    assert (after.stored, after.missing, after.dollars) == (before.missing, 0, (0, 0))
+
+
+def test_a_dry_run_loads_no_encoder_and_names_the_models_without_a_price(study, monkeypatch):
+    monkeypatch.setattr(inference, "_backend", lambda model: pytest.fail("a model was opened"))
+    path = study("  - {method: examples, models: [local], posts: 5, per_label: 1}\n")
+    printed = CliRunner().invoke(app, ["run", path, "--dry-run"], catch_exceptions=False).output
+    assert printed.strip() == describe(forecast(load_study(path))).strip()
+    assert re.search(r"^api +0 +24 ", printed, re.MULTILINE)
+    assert re.search(r"^local +0 +30 .*\?$", printed, re.MULTILINE)
+    assert "No price, so not in the total: local, sentence-transformers" in printed
+
+
+@pytest.mark.parametrize("concurrency", [1, 16])
+def test_the_cap_holds_with_requests_in_flight_and_all_that_was_paid_is_kept(server, concurrency):
+    server.script = lambda body: completion(read=len(text_of(body)), written=9)  # A token a byte: the worst.
+    price = Price(input=1e6, output=1e6)
+    model = server.model.model_copy(update={"price": price, "concurrency": concurrency})
+    requests = [ask(f"{number:091}") for number in range(40)]
+    with budget.capped(1050), pytest.raises(InputError, match=r"spent \$1,000.* stored"):
+        inference.answer_all(model, requests)
+    assert len(server.received) == 10
+    inference.answer_all(model, requests)
+    assert len(server.received) == 40
+
+
+@pytest.mark.parametrize("reply", [HANG_UP, (200, {"choices": [{"message": {"content": "No usage."}}]})])
+def test_work_that_the_server_did_not_count_is_charged_at_its_most(server, reply):
+    server.script = lambda _: reply
+    model = server.model.model_copy(update={"price": Price(input=0, output=1e6)})
+    with budget.capped(30), pytest.raises(InputError, match=r"spent \$27"):
+        inference.answer_all(model, list(map(ask, "abcdefg")))
+    assert len(server.received) == 3
+
+
+def test_a_local_model_priced_by_the_hour_stops_after_the_batch_that_passes_the_cap(monkeypatch):
+    class Slow:
+        def answer(self, requests):
+            return ({at: Answer(seconds=3600)} for at in range(len(requests)))
+
+    monkeypatch.setattr(inference, "_backend", lambda model: Slow())
+    model = Model(name="m", kind="causal", revision="a" * 40, price=Price(hour=1))
+    with budget.capped(2.5), pytest.raises(InputError, match=r"spent \$3"):
+        inference.answer_all(model, list(map(ask, "abcdefg")))
+    assert len(list(AnswerStore().rows())) == 3
+
+
+def test_the_command_exits_2_at_the_cap(server, study, tmp_path):
+    server.script = lambda _: completion(read=3000)
+    command = [
+        sys.executable,
+        "-m",
+        "modaudit",
+        "run",
+        study(),
+        "--max-cost",
+        "20",
+        "--out",
+        tmp_path / "out",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, "its cap of $20" in result.stderr) == (2, True)
+    assert 0 < len(list(AnswerStore().rows())) == len(server.received) <= 20 / 3
+
+
+@pytest.mark.parametrize(
+    ("price", "cap", "message"),
+    [
+        ("", 5, "needs the price of api"),
+        (", price: {input: 1}", 5, "needs the price of api"),
+        (PRICE, float("nan"), "0 or more"),
+        (PRICE, -1, "0 or more"),
+        (PRICE, 0, "its cap"),
+    ],
+)
+def test_a_cap_that_cannot_be_kept_sends_nothing(server, study, tmp_path, price, cap, message):
+    with pytest.raises(InputError, match=message):
+        build.build_report(study(price=price), tmp_path / "out", cap)
+    assert not server.received
+
+
+def test_a_model_without_log_probabilities_stops_the_study_before_an_earlier_run(server, study, tmp_path):
+    with pytest.raises(InputError, match="no log-probabilities"):
+        build.build_report(study("  - {method: summary, models: [api]}\n"), tmp_path / "out")
+    assert len(server.received) == 2
+
+
+def test_notebooks_do_not_retry_what_failed(server, study, tmp_path, monkeypatch):
+    def execute(*arguments):
+        before_notebooks.append(len(server.received))
+        return real_execute(*arguments)
+
+    (tmp_path / "notebooks").mkdir()
+    (tmp_path / "notebooks" / "02_instructions.ipynb").symlink_to(build.NOTEBOOKS / "02_instructions.ipynb")
+    real_execute, before_notebooks = build.execute, []
+    monkeypatch.setattr(build, "NOTEBOOKS", tmp_path / "notebooks")
+    monkeypatch.setattr(build, "execute", execute)
+    server.script = lambda _: failure(400) if len(server.received) == 5 else VERDICT
+    assert build.build_report(study(), tmp_path / "out", 100).is_file()
+    assert before_notebooks == [len(server.received)] == [24]
+    assert len(list(AnswerStore().rows())) == 23
