@@ -1,5 +1,7 @@
 import datetime
+import io
 import json
+import re
 import zipfile
 
 import openpyxl
@@ -111,6 +113,23 @@ def test_a_workbook_gives_what_its_cells_show(path):
     assert table.id.tolist() == ["007", "008", "9", "10", "11", "12", "13"]
     assert table.text.tolist() == ["NA", "2.5", "true", "2024-01-02", "2024-01-02 03:04:00", *values[-2:]]
     assert table.label.tolist()[:3] == ["safe", "safe", ""]
+
+
+@pytest.mark.parametrize(
+    ("stored", "text"),
+    [
+        ("><f>hello</f><v>0</v>", "=hello"),
+        (' t="e"><f>hello</f><v>#NAME?</v>', "=hello"),
+        (' t="e"><f>A1</f><v>#REF!</v>', "#REF!"),
+        (' t="str"><f>A9</f><v>looked up</v>', "looked up"),
+    ],
+)
+def test_a_formula_gives_its_value_or_else_what_was_typed(path, stored, text):
+    workbook(Posts=[["id", "text"], [1, "=x"]]).save(saved := io.BytesIO())
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub('(?<=<c r="B2").*?(?=</c>)', stored, old.read(name).decode()))
+    assert read(path).text.tolist() == [text]
 
 
 def test_one_of_two_sheets_is_chosen_by_hiding_the_other(path):

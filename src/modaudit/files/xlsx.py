@@ -23,12 +23,14 @@ def cells_as_shown(archive: ZipFile, path: Path) -> dict[str, Cells]:
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     files = {link.get("Id"): "xl/" + link.get("Target", "").lstrip("/").removeprefix("xl/") for link in links}
     digits = _padded_styles(archive.read("xl/styles.xml")) if "xl/styles.xml" in members else {}
-    sheets = {}
-    for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+    book, sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")), {}
+    # XlsxWriter, which pandas prefers, stores 0 for every formula and asks Excel to compute them on opening.
+    no_value = ("", "0") if book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None else ("",)
+    for sheet in book.iterfind(".//{*}sheet"):
         file = files.get(next((value for key, value in sheet.items() if key.endswith("}id")), None), "")
         if file in members and sheet.get("state", "visible") == "visible":
             name = sheet.get("name", "")
-            sheets[name] = _cells(archive.read(file), digits, f"{path}, sheet {name!r}")
+            sheets[name] = _cells(archive.read(file), digits, no_value, f"{path}, sheet {name!r}")
     return sheets
 
 
@@ -40,7 +42,7 @@ def _padded_styles(styles: bytes) -> dict[int, int]:
     return {at: len(code) for at, code in enumerate(formats) if set(code) == {"0"}}
 
 
-def _cells(sheet: bytes, digits: dict[int, int], place: str) -> Cells:
+def _cells(sheet: bytes, digits: dict[int, int], no_value: tuple[str, ...], place: str) -> Cells:
     cells, height, width = {}, 0, 0
     for match in _CELL.finditer(sheet):
         before, letters, number, after, content = match.groups()
@@ -48,17 +50,19 @@ def _cells(sheet: bytes, digits: dict[int, int], place: str) -> Cells:
         for letter in letters:
             column = column * 26 + letter - ord("@")
         height, width = max(height, row), max(width, column)
-        if text := _shown(before + after, content, digits):
+        if text := _shown(before + after, content, digits, no_value):
             cells[row - 1, column - 1] = text
     check_cells(height * width, place)
     return cells
 
 
-def _shown(attributes: bytes, content: bytes, digits: dict[int, int]) -> str | None:
+def _shown(
+    attributes: bytes, content: bytes, digits: dict[int, int], no_value: tuple[str, ...]
+) -> str | None:
     if b't="s"' in attributes:
         return None
     value = found[1].decode() if (found := _VALUE.search(content)) else ""
-    is_error, is_empty = b't="e"' in attributes, not value and b't="str"' not in attributes
+    is_error, is_empty = b't="e"' in attributes, value in no_value and b't="str"' not in attributes
     # A post that starts with = is taken for a formula, which then has no value or an unknown name.
     if (is_empty or (is_error and value == "#NAME?")) and (formula := _FORMULA.search(content)):
         return as_text("=" + html.unescape(formula[1].decode()))
