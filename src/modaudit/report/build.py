@@ -89,11 +89,6 @@ def _check_cap(study: Study, dollars: float) -> None:
                 f"Study {study.name}: a spending cap needs the price of {alias}. Add `price: {{input: ..., "
                 "output: ...}` to its entry, in dollars for a million tokens."
             )
-        if model.workers:
-            raise InputError(
-                f"Study {study.name}: a spending cap cannot follow the `workers` of {alias}. "
-                "Use `concurrency` instead."
-            )
 
 
 def _check_keys(study: Study) -> None:
