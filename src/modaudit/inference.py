@@ -69,7 +69,8 @@ def _computed(
     price = None if model.backend == "openai" else model.price  # A hosted model pays for each try itself.
     if price:
         budget.require()
-    backend, keys, answers = _backend(model), list(missing), {}
+    backend, keys = _backend(model), list(missing)
+    answers: dict[bytes, Answer] = {}
     with tqdm(total=len(missing), desc=title or model.name, unit=" requests", smoothing=0.1) as progress:
         for batch in backend.answer(list(missing.values())):
             fresh = {keys[at]: answer for at, answer in batch.items()}

@@ -9,12 +9,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from modaudit.backends import Cuttable, open_backend
+from modaudit.backends import Cuttable, hosted, open_backend
 from modaudit.backends.hosted import client, failures
 from modaudit.errors import InputError
 from modaudit.images import Image
 from modaudit.inference import answer_all
 from modaudit.paths import DATA
+from modaudit.store import AnswerStore
 
 from .contract import answers
 from .mock_server import HANG_UP, KEY, ask, completion, failure, serving, text_of
@@ -190,6 +191,26 @@ def test_requests_go_out_together_after_the_first(server):
     found = answer_all(changed(server.model, concurrency=12), [ask(str(number)) for number in range(13)])
     assert len({answer.text for answer in found}) == 13
     assert len(server.received) == 13
+
+
+def test_an_interrupt_keeps_the_answers_that_are_under_way(server, monkeypatch):
+    def interrupted_once(running, **options):
+        if len(running) == 3:
+            arrived.wait()
+            monkeypatch.setattr(hosted, "wait", wait)
+            raise KeyboardInterrupt
+        return wait(running, **options)
+
+    def script(body):
+        if text_of(body) in "bcd":
+            arrived.wait()
+        return completion()
+
+    arrived, wait, server.script = Barrier(4, timeout=60), hosted.wait, script
+    monkeypatch.setattr(hosted, "wait", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        answer_all(changed(server.model, concurrency=3), list(map(ask, "abcdefgh")))
+    assert len(server.received) == len(list(AnswerStore().rows())) == 4
 
 
 def test_a_run_stops_if_every_request_fails_but_not_if_only_these_posts_do(server):
