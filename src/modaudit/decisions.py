@@ -10,7 +10,7 @@ from modaudit.errors import InputError
 from modaudit.files.writing import replacing
 from modaudit.imported import ImportedFile, import_results
 from modaudit.moderation import OUTCOME_TYPES, Judgement, fit_threshold, judge, outcomes
-from modaudit.plan import Job, plan
+from modaudit.plan import Job, plan, remembered
 from modaudit.posts import Post, posts_frame
 from modaudit.study import Study
 
@@ -39,8 +39,9 @@ def decide(study: Study, methods: Sequence[str] = ()) -> pd.DataFrame:
 
 
 def imported_files(study: Study, dataset: str) -> list[ImportedFile]:
-    entries = study.datasets[dataset].results
-    return import_results(entries, study.folder, study.posts(dataset), study.policy(dataset))
+    """Like its posts, a study's result files are read once."""
+    entries, posts, policy = study.datasets[dataset].results, study.posts(dataset), study.policy(dataset)
+    return remembered(study, dataset, policy, lambda: import_results(entries, study.folder, posts, policy))
 
 
 def write_decisions(decisions: pd.DataFrame, path: Path) -> None:

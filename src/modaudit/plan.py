@@ -1,7 +1,10 @@
 """A study spelled out as jobs. Planning loads no model, so mistakes show at once."""
 
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
 
 from modaudit.backends import Model
 from modaudit.errors import InputError
@@ -9,6 +12,9 @@ from modaudit.methods import Method, Run, Setting
 from modaudit.policy import Policy
 from modaudit.posts import Post, sample
 from modaudit.study import Study
+
+_Result = TypeVar("_Result")
+_remembered: dict[int, dict[Hashable, tuple[object, Any]]] = {}  # By identity: a study has no hash.
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,9 @@ def plan(study: Study, methods: Sequence[str] = ()) -> list[Job]:
         try:
             for dataset in run.datasets or study.datasets:
                 for alias in run.models:
-                    job = _job(study, run, alias, dataset)
+                    inputs = run, study.posts(dataset), study.policy(dataset, run), study.model(alias)
+                    make = partial(_job, study, alias, dataset, *inputs)
+                    job = remembered(study, (number, alias, dataset), inputs, make)
                     _check_distinct(job, jobs)
                     jobs.append(job)
         except InputError as error:
@@ -48,8 +56,20 @@ def plan(study: Study, methods: Sequence[str] = ()) -> list[Job]:
     return jobs
 
 
-def _job(study: Study, run: Run, alias: str, dataset: str) -> Job:
-    everything, policy, model = study.posts(dataset), study.policy(dataset, run), study.model(alias)
+def remembered(study: Study, name: Hashable, inputs: object, make: Callable[[], _Result]) -> _Result:
+    """What `make` gave before for this study, unless `inputs` have changed, as an edited policy does."""
+    if id(study) not in _remembered:
+        _remembered[id(study)] = {}
+        weakref.finalize(study, _remembered.pop, id(study))
+    known = _remembered[id(study)]
+    if name not in known or known[name][0] != inputs:
+        known[name] = inputs, make()
+    return known[name][1]
+
+
+def _job(
+    study: Study, alias: str, dataset: str, run: Run, everything: list[Post], policy: Policy, model: Model
+) -> Job:
     subsets = dict.fromkeys(post.subset for post in everything)
     for unknown in set(run.subsets or ()) - set(subsets):
         raise InputError(f"{dataset} has no subset {unknown!r}. Choose among {list(subsets)}.")
