@@ -113,3 +113,15 @@ def test_a_crash_loses_only_the_batch_in_flight(monkeypatch):
     for _ in range(2):
         assert [answer.text for answer in inference.answer_all(MODEL, requests)] == ["a", "b", "a"]
     assert asked == [["a", "b"], ["b"]]
+
+
+def test_fast_batches_wait_a_second_at_most_and_survive_an_interrupt(monkeypatch):
+    store, stored = AnswerStore(), []
+    with pytest.raises(KeyboardInterrupt), store.keeping("m") as keep:
+        for now in (0, 0.4, 0.8, 1.2, 1.3):
+            monkeypatch.setattr("modaudit.store.time.monotonic", lambda now=now: now)
+            keep({str(now).encode(): Answer()})
+            stored.append(len(list(store.rows())))
+        raise KeyboardInterrupt
+    assert stored == [1, 1, 1, 4, 4]
+    assert len(list(store.rows())) == 5

@@ -4,7 +4,8 @@ import hashlib
 import json
 import math
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import MISSING, dataclass, fields
 from functools import lru_cache
@@ -18,6 +19,7 @@ from modaudit.paths import cache_folder
 
 FORMAT_VERSION = 1
 FILE_NAME = "answers.sqlite"
+_WRITE_SECONDS = 1
 _PAGE = 900  # Older builds of SQLite take at most 999 parameters.
 # One statement, so that it cannot see half of what another process does to a new store.
 _LAYOUT = """SELECT user_version, (SELECT count(*) FROM sqlite_master),
@@ -103,6 +105,26 @@ class AnswerStore:
         ]
         with self._transaction() as database:
             database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?, ?)", rows)
+
+    @contextmanager
+    def keeping(self, model_name: str) -> Iterator[Callable[[Mapping[bytes, Answer]], None]]:
+        """Like `put`, but batches that come fast share a transaction, since each one waits for the disk."""
+        held: dict[bytes, Answer] = {}
+        written = -math.inf
+
+        def keep(answers: Mapping[bytes, Answer]) -> None:
+            nonlocal written
+            held.update(answers)
+            if time.monotonic() - written >= _WRITE_SECONDS:
+                self.put(model_name, held)
+                held.clear()
+                written = time.monotonic()
+
+        try:
+            yield keep
+        finally:
+            if held:
+                self.put(model_name, held)
 
     def rows(self) -> Iterator[Row]:
         """Every row, oldest first. No lock is held between pages, so a running job can go on writing."""

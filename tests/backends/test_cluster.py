@@ -132,6 +132,21 @@ class TestTwoWorkers(Contract):
         )
 
 
+def test_a_worker_that_always_dies_ends_the_run(monkeypatch):
+    class Dying:
+        def __init__(self, model):
+            pass
+
+        def __call__(self, batch):
+            os._exit(1)
+
+    monkeypatch.setattr("modaudit.backends.cluster.pool._Worker", Dying)
+    with pytest.raises(InputError, match="keep dying"):
+        answers(open_backend(SINGLE.model_copy(update={"workers": 1})), SCORED)
+    gc.collect()
+    assert not ray.is_initialized()
+
+
 def test_a_url_is_not_a_cluster_address(monkeypatch):
     monkeypatch.setenv("RAY_ADDRESS", "ray://127.0.0.1:10001")
     with pytest.raises(InputError, match="RAY_ADDRESS=auto"):
