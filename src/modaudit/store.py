@@ -86,7 +86,7 @@ class AnswerStore:
                 database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def get(self, keys: Iterable[bytes]) -> dict[bytes, Answer]:
-        answers = {}
+        answers: dict[bytes, Answer] = {}
         with self._transaction() as database:
             for page in _pages(keys):
                 answers |= {key: _decoded(answer) for key, answer in _stored(database, page).items()}

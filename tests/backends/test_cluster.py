@@ -4,6 +4,7 @@ import gc
 import ipaddress
 import os
 import secrets
+import socket
 import subprocess
 import sys
 import weakref
@@ -31,7 +32,7 @@ JOIN = """
 import ray
 from modaudit.backends.cluster.connection import connect
 connection = connect()
-print(connection.private, *connection.nodes())
+print(connection.private, ray.nodes()[0]["NodeID"])
 del connection
 print(ray.is_initialized())
 """
@@ -77,8 +78,8 @@ class TestTwoWorkers(Contract):
 
     def test_the_cluster_keeps_to_loopback(self, backend):
         processes = [psutil.Process(), *descendants()]
-        sockets = [socket for process in processes for socket in process.net_connections()]
-        listening = [socket.laddr.ip for socket in sockets if socket.status == "LISTEN"]
+        sockets = [each for process in processes for each in process.net_connections()]
+        listening = [each.laddr.ip for each in sockets if each.status == "LISTEN"]
         assert listening
         assert all(ipaddress.ip_address(ip.removeprefix("::ffff:")).is_loopback for ip in listening)
         assert not [each for each in processes if "dashboard.py" in " ".join(each.cmdline())]
@@ -89,8 +90,6 @@ class TestTwoWorkers(Contract):
         assert type(error.value) is InputError
         assert SMOLLM in str(error.value)
         assert "\n" not in str(error.value)
-        error.value.__traceback__ = None
-        del error
 
     def test_more_workers_than_fit_are_refused(self, backend):
         with pytest.raises(InputError, match="asks for 100000 workers, each with 1 CPU, and Ray has room"):
@@ -134,20 +133,26 @@ class TestTwoWorkers(Contract):
 
 def test_a_worker_that_always_dies_ends_the_run(monkeypatch):
     class Dying:
-        def __init__(self, model):
-            pass
+        def __init__(self, *settings):
+            from modaudit.backends.cluster import pipeline  # The worker's own, which is not patched.
+
+            pipeline.open_backend = lambda model: os._exit(1)
+            self.worker = pipeline._Worker(*settings)
 
         def __call__(self, batch):
-            os._exit(1)
+            return self.worker(batch)
 
-    monkeypatch.setattr("modaudit.backends.cluster.pool._Worker", Dying)
+    monkeypatch.setattr("modaudit.backends.cluster.pipeline._Worker", Dying)
     with pytest.raises(InputError, match="keep dying"):
         answers(open_backend(SINGLE.model_copy(update={"workers": 1})), SCORED)
     gc.collect()
     assert not ray.is_initialized()
 
 
-def test_a_url_is_not_a_cluster_address(monkeypatch):
-    monkeypatch.setenv("RAY_ADDRESS", "ray://127.0.0.1:10001")
-    with pytest.raises(InputError, match="RAY_ADDRESS=auto"):
-        answers(open_backend(SPREAD), SCORED)
+@pytest.mark.parametrize(("scheme", "message"), [("ray://", "is a URL"), ("", "cannot be joined")])
+def test_a_wrong_address_is_refused_at_once(monkeypatch, scheme, message):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("RAY_ADDRESS", f"{scheme}127.0.0.1:{deaf.getsockname()[1]}")
+        with pytest.raises(InputError, match=message):
+            answers(open_backend(SPREAD), SCORED)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 import weakref
 from typing import Any
 from unittest.mock import patch
@@ -29,9 +30,13 @@ class Connection:
             _join(address)
         weakref.finalize(self, ray.shutdown, wait_for_processes=True)
 
-    def nodes(self) -> dict[str, dict[str, float]]:
-        """The resources of each living machine, by its id."""
-        return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+    def nodes(self) -> list[dict[str, float]]:
+        """The resources of each living machine."""
+        return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+    def lost(self) -> set[str]:
+        """The ids of the machines that have left."""
+        return {node["NodeID"] for node in ray.nodes() if not node["Alive"]}
 
 
 def connect() -> Connection:
@@ -60,7 +65,10 @@ def _join(address: str) -> None:
     if "://" in address:
         raise InputError(f"RAY_ADDRESS is a URL, which Ray Data cannot work through. {remedy}")
     try:
+        host, _, port = address.rpartition(":")
+        if host and port.isdigit():  # Ray would go on trying a wrong address for minutes.
+            socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
         ray.init(address, **_QUIET)
-    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise InputError(f"The Ray cluster at {address} cannot be joined ({cause}). {remedy}") from None
