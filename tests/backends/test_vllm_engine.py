@@ -132,7 +132,7 @@ class TestText(Contract):
             answers(backend, [request])
         tokenizer = copy.copy(backend.engine.encoder.tokenizer)
         tokenizer.chat_template = tokenizer.chat_template.replace(
-            "message['content']", "(message['content'] or question)"
+            "message['content']", "(message['content'] or question | default(''))"
         )
         monkeypatch.setattr(backend.engine, "encoder", PromptEncoder(Model(**ENTRY), tokenizer))
         assert answers(self.with_settings(backend), [request])[0].text == expected()[WRITTEN[0]].text

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from modaudit.backends.choices import Tokens
@@ -66,6 +67,7 @@ class Engine:
             )
         for name, value in _DEFAULTS.items():
             os.environ.setdefault(name, value)
+        os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "1"  # Only then is all memory freed.
         self._model, self._numbers = model, itertools.count()
         self._pixels = lru_cache(maxsize=256)(lambda image: image.pixels(model.max_pixels))
         self._stop: weakref.finalize | None = None
@@ -85,6 +87,8 @@ class Engine:
         # Weights and cache live in vLLM's own processes, so ending those frees all of it.
         self._stop = weakref.finalize(self, _shut_down, self._engine.engine_core, release)
         _running.append(self._stop)
+        core = self._engine.engine_core
+        Thread(target=_report_end, args=(core.output_queue_thread, core.outputs_queue), daemon=True).start()
 
     def expanded(self, tokens: Tokens, images: tuple[Image, ...]) -> Tokens:
         """With each placeholder replaced by all of its image's tokens."""
@@ -210,6 +214,14 @@ def _arguments(model: Model, context: int) -> dict[str, Any]:
 
 def _revision(model: Model) -> str | None:
     return None if Path(model.name).is_dir() else model.revision
+
+
+def _report_end(reader: Thread, outputs: Any) -> None:
+    """If its engine is killed, vLLM stops reading outputs and leaves `step` waiting for ever."""
+    from vllm.v1.engine.exceptions import EngineDeadError
+
+    reader.join()
+    outputs.put(EngineDeadError())
 
 
 def _shut_down(core: Any, release: Callable[[], None]) -> None:
