@@ -57,6 +57,7 @@ def small_machine():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VLLM_CPU_KVCACHE_SPACE", "1")
         patch.setenv("VLLM_CPU_NUM_OF_RESERVED_CPU", "0")
+        patch.setenv("no_proxy", f"127.0.0.1,{os.environ.get('no_proxy', '')}")
         yield
 
 
@@ -211,8 +212,6 @@ def test_a_script_without_a_main_guard_runs_a_model_split_in_two(tmp_path):
 
 
 class TestHostedBackEndOnVllmsServer(Contract):
-    scores = False
-
     @pytest.fixture(scope="class")
     @classmethod
     def backend(cls):
