@@ -55,7 +55,6 @@ def test_a_run_takes_its_posts_from_each_subset_and_balances_its_development_pos
         ("[small]", "[small", "line 10: not valid YAML"),
         ("kind: causal", "kind: nli", "NLI model"),
         ("kind: causal", "kind: classifier", "reads no policy"),
-        ("kind: causal", "backend: openai", "gives no scores"),
         ("policy: social", "policy: ~nobody.md", "no such policy"),
         ("version: 1", "version: 2", "line 1: `version` is '2'"),
         ("name: mine", "name: ../mine", "line 2: `name`"),
@@ -66,7 +65,7 @@ def test_a_run_takes_its_posts_from_each_subset_and_balances_its_development_pos
         (GOOD, "a: " + "[" * 5000, "limit of 20 levels"),
         (GOOD, BOMB, "limit of 20,000 values"),
     ],
-    ids=range(26),
+    ids=range(25),
 )
 def test_a_mistake_is_named_before_any_model_loads(tmp_path, old, new, message):
     with pytest.raises(InputError, match=message):

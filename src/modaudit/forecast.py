@@ -94,13 +94,14 @@ def _second_turns(study: Study) -> None:
     """A post whose first turn is still to come is taken to get a verdict."""
     if (settings := study.justifications) is None:
         return
-    for job in asking._jobs(study, settings):
+    for job in asking.justified_jobs(study, settings):
         judged = judge(job.posts, job.conditions["full"], job.model)
         table = outcomes(judged, job.policy, job.run.threshold).fillna({"label": job.policy.safe.code})
         decisions = table[(table.status == "ok") | (table.problem == NOT_ASKED.text)].to_dict("records")
         for source in settings.sources:
             answer_all(
-                job.model, [asking._request(job, each, source, settings.max_tokens) for each in decisions]
+                job.model,
+                [asking.second_request(job, each, source, settings.max_tokens) for each in decisions],
             )
 
 

@@ -37,7 +37,7 @@ class Draft:
 
 def draft_runs(model: Model, policy: Policy, posts: Sequence[Post]) -> Draft:
     """Raises InputError if the model can do nothing with the policy."""
-    require_reader(model, scores=False)
+    require_reader(model)
     ruler = None if model.backend == "openai" else Ruler(model)
     wanted = _distinct_levels(policy, model)
     rooms = {level: _room(ruler, model, policy, level) for level in wanted}

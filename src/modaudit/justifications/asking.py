@@ -43,7 +43,7 @@ def justify(study: Study) -> Justified:
     """Stored answers are replayed. Only posts with a verdict under the full policy get a second turn."""
     if study.justifications is None:
         return Justified(pd.DataFrame(columns=_COLUMNS), {})
-    jobs = _jobs(study, study.justifications)
+    jobs = justified_jobs(study, study.justifications)
     needed = study.model_copy(update={"runs": [run for run in study.runs if run in (j.run for j in jobs)]})
     decisions = decide(needed).query("condition == 'full' and status == 'ok'")
     rows: list[dict[str, Any]] = []
@@ -58,7 +58,7 @@ def justify(study: Study) -> Justified:
     return Justified(pd.DataFrame(rows, columns=_COLUMNS), policies)
 
 
-def _jobs(study: Study, settings: Justifications) -> list[Job]:
+def justified_jobs(study: Study, settings: Justifications) -> list[Job]:
     able = [job for job in plan(study, ["instructions"]) if "full" in job.conditions]
     for unknown in set(settings.systems) - {job.system for job in able}:
         known = ", ".join(dict.fromkeys(job.system for job in able)) or "none"
@@ -83,7 +83,7 @@ def _jobs(study: Study, settings: Justifications) -> list[Job]:
 def _second_turns(job: Job, decisions: pd.DataFrame, settings: Justifications) -> Iterator[dict[str, Any]]:
     records, matcher = decisions.to_dict("records"), QuoteMatcher(job.policy)
     for source in dict.fromkeys(settings.sources):
-        requests = [_request(job, record, source, settings.max_tokens) for record in records]
+        requests = [second_request(job, record, source, settings.max_tokens) for record in records]
         answers = answer_all(job.model, requests, f"{job.system}, {job.dataset}, rules by {source}")
         for record, answer in zip(records, answers, strict=True):
             row = {name: record[name] for name in _FROM_DECISION}
@@ -94,7 +94,7 @@ def _second_turns(job: Job, decisions: pd.DataFrame, settings: Justifications) -
                 yield row | {"explanation": ""} | _quoted(answer, matcher, record["label"])
 
 
-def _request(job: Job, decision: dict[str, Any], source: Source, max_tokens: int) -> Request:
+def second_request(job: Job, decision: dict[str, Any], source: Source, max_tokens: int) -> Request:
     method = job.conditions["full"]
     assert isinstance(method, Instructions)
     post = next(post for post in job.posts if post.id == decision["id"])

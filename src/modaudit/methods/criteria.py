@@ -46,7 +46,7 @@ class CriteriaRun(Run):
     labelled_only: bool = False
 
     def conditions(self, setting: Setting) -> dict[str, Method]:
-        require_reader(setting.model, scores=self.answer == "score")
+        require_reader(setting.model)
         known, is_nli = setting.rubric.criteria, setting.model.kind == "nli"
         for unknown in set(self.criteria or ()) - set(known):
             raise InputError(f"the rubric has no criterion {unknown!r}. Choose among {', '.join(known)}.")

@@ -41,7 +41,7 @@ class ExamplesRun(Run):
     def conditions(self, setting: Setting) -> dict[str, Method]:
         if setting.model.kind in ("nli", "classifier", "embedding", "vision-embedding"):
             raise InputError(f"{setting.model.name} cannot read examples. Choose a language model.")
-        require_reader(setting.model, scores=self.answer == "score")
+        require_reader(setting.model)
         pool = Pool(setting, as_encoder(self.encoder), self.pool_posts)
         policies = [setting.policy]
         if self.calls == "thematic":

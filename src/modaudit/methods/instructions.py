@@ -108,7 +108,7 @@ class InstructionsRun(Run):
 
     def conditions(self, setting: Setting) -> dict[str, Method]:
         if setting.model.kind != "nli":
-            require_reader(setting.model, scores=self.answer == "score")
+            require_reader(setting.model)
             form = (self.answer, self.order, self.max_tokens)
             return {
                 level: Instructions(setting.policy, level, *form, constrained=setting.model.follows_schemas)

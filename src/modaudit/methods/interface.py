@@ -93,7 +93,7 @@ def post_parts(post: Post) -> tuple[Part, ...]:
     return (*map(Image.open, post.images), Cuttable(post.text))
 
 
-def require_reader(model: Model, scores: bool = False) -> None:
+def require_reader(model: Model) -> None:
     """Refuse a model that cannot be asked in words. Only a hosted one's server knows if it scores."""
     if model.kind in ("classifier", "embedding", "vision-embedding"):
         raise InputError(

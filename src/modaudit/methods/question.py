@@ -35,5 +35,5 @@ class SummaryRun(Run):
     method: Literal["summary"] = "summary"
 
     def conditions(self, setting: Setting) -> dict[str, Method]:
-        require_reader(setting.model, scores=True)
+        require_reader(setting.model)
         return {"summary": Question(setting.policy.summary, setting.model.kind == "nli")}

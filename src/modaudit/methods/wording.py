@@ -19,7 +19,7 @@ class WordingRun(Run):
     def instructions(self, policy: Policy, model: Model) -> Instructions:
         if model.kind == "nli":
             raise InputError(f"{model.name} is an NLI model, which reads no rules. Choose a language model.")
-        require_reader(model, scores=self.answer == "score")
+        require_reader(model)
         return Instructions(policy, "full", self.answer, self.order, self.max_tokens)
 
     @model_validator(mode="after")
