@@ -79,7 +79,9 @@ def _job(
         post for post in everything if post.split == "pool" and post.subset in ("", *(run.subsets or subsets))
     ]
     source = study.datasets[dataset].source
-    setting = Setting(model, policy, pool, study.seed, source=source, rubric=study.load_rubric())
+    setting = Setting(
+        model, policy, pool, study.seed, source=source, rubric=study.load_rubric(), folder=study.folder
+    )
     posts = run.eligible(posts, setting)
     under_test = sample((post for post in posts if post.split == "test"), run.posts, study.seed)
     if not under_test:

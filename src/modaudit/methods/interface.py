@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -48,6 +49,8 @@ class Setting:
     """Those that will be judged, so that a method can keep them out of its pool."""
     source: str = ""
     rubric: Rubric = field(default_factory=lambda: load_rubric("deco"))
+    folder: Path = Path()
+    """What a run's paths are relative to."""
 
 
 class Run(BaseModel):

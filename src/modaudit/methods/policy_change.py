@@ -43,7 +43,7 @@ class PolicyChangeRun(WordingRun):
     """The later version. The run's policy is the earlier one."""
 
     def conditions(self, setting: Setting) -> dict[str, Method]:
-        earlier, revised = setting.policy, load_policy(self.revised)
+        earlier, revised = setting.policy, load_policy(self.revised, setting.folder)
         if revised.render() == earlier.render():
             raise InputError(
                 f"{self.revised} gives the model the same text as the run's policy. "
