@@ -45,6 +45,7 @@ dependencies:
       - faiss-cpu==1.16.1
       # conda-forge lacks these, or has only older releases.
       - atproto==0.0.73
+      - gguf==0.19.0
       - openpyxl==3.1.5
       - pillow-heif==1.3.0
       - playwright==1.66.1
