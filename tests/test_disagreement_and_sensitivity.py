@@ -14,6 +14,7 @@ from modaudit.analysis.conclusions import Agreement, BestMcc, Conclusion, headli
 from modaudit.plots.disagreement import against_null
 from modaudit.plots.scores import calibration_curves
 from modaudit.plots.sensitivity import ranges
+from modaudit.plots.style import looks
 from modaudit.study import load_study
 
 CHANCE, BY_F1, BY_MCC, FULL, RATE, AGREE = (
@@ -260,5 +261,5 @@ def test_scores_are_measured_beside_a_constant():
     measured = [row[metric].estimate for metric in stats.SCORE_METRICS]
     assert measured == pytest.approx([3 / 4, (1 + 2 / 3) / 2, (0.01 + 0.49 + 0.49 + 0.01) / 4])
     assert (row.posts, row.constant_average_precision, row.constant_brier) == (4, 1 / 2, 1 / 4)
-    curve = calibration_curves(scores.reliability(decisions, 0)).axes[0].lines[1]
+    curve = calibration_curves(scores.reliability(decisions, 0), looks(decisions.system)).axes[0].lines[1]
     assert curve.get_xydata().tolist() == [[0.1, 0], [0.3, 1], [0.7, 0], [0.9, 1]]

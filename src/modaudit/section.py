@@ -1,7 +1,9 @@
 """A notebook's tie to its study and to the report."""
 
 import ast
+import base64
 from collections.abc import Iterable
+from functools import cached_property
 from html import escape
 from itertools import pairwise
 from pathlib import Path
@@ -11,13 +13,16 @@ from IPython import get_ipython
 from IPython.display import HTML, display
 from matplotlib.figure import Figure
 
-from modaudit.decisions import decide
+from modaudit.analysis.claims.rule import Outcome
+from modaudit.analysis.claims.table import claims_table
+from modaudit.decisions import decide, imported_files
 from modaudit.errors import InputError
-from modaudit.files import write_csv
 from modaudit.paths import build_folder
-from modaudit.plots.style import save_figure
+from modaudit.plots.style import Looks, model_looks, save_figure
+from modaudit.posts import SOURCES
 from modaudit.report.record import Record
-from modaudit.report.tables import figure_html, flattened, table_html
+from modaudit.report.saving import save_table, source_line
+from modaudit.report.tables import POST_TEXT, table_html
 from modaudit.study import load_study
 
 
@@ -39,6 +44,32 @@ class Section:
         self._name = name
         self._record = Record()
 
+    @property
+    def shows_text(self) -> bool:
+        """Reports get published, so a study with a built-in source of other people's posts shows only ids."""
+        sources = [dataset.source for dataset in self.study.datasets.values()]
+        return all(source == "demo" or source not in SOURCES for source in sources)
+
+    @cached_property
+    def looks(self) -> Looks:
+        """The colour and marker of each model and system, the same in every notebook of the study."""
+        systems = {alias: alias for alias in self.study.models}
+        for run in self.study.runs:
+            systems |= {f"{alias} ({run.variant})": alias for alias in run.models if run.variant}
+        for name in (name for name, dataset in self.study.datasets.items() if dataset.results):
+            systems |= {file.system: file.model for file in imported_files(self.study, name)}
+        return model_looks(systems)
+
+    def with_text(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Adds each post's text, by `sample` and `id`, if the study may show it."""
+        if not self.shows_text:
+            return table
+        texts = {
+            (name, post.id): post.text for name in self.study.datasets for post in self.study.posts(name)
+        }
+        posts = zip(table["sample"], table.id, strict=True)
+        return table.assign(**{POST_TEXT: [texts[sample.partition("/")[0], post] for sample, post in posts]})
+
     def decisions(self, *methods: str) -> pd.DataFrame:
         """The decision table of these methods, or of all, with the baseline. It runs inference if it must."""
         return decide(self.study, methods)
@@ -54,8 +85,9 @@ class Section:
 
     def table(self, table: pd.DataFrame, name: str, caption: str, source: str = "") -> None:
         """Cells may be `Estimate`s. `source` replaces the study as the stated origin of the numbers."""
-        write_csv(flattened(table).assign(source=source or self._source), self.out / "tables" / f"{name}.csv")
-        self._keep([f"tables/{name}.csv"])
+        if not self.shows_text:
+            table = table.drop(columns=POST_TEXT, errors="ignore")
+        self._keep(save_table(table, self.out, name, caption, source or self._source))
         display(HTML(table_html(table, f"{caption} {source or self._source}")))
 
     def figure(self, figure: Figure, name: str, caption: str, source: str = "") -> None:
@@ -63,7 +95,17 @@ class Section:
         png = save_figure(figure, self.out / "figures" / name, stamp=source or self._source)
         self._record.captions[f"figures/{name}.png"] = caption
         self._keep([f"figures/{name}.png", f"figures/{name}.pdf"])
-        display(HTML(figure_html(png, caption)))
+        # A code host shows an image output, but strips an image within HTML.
+        image = {"image/png": base64.b64encode(png).decode(), "text/plain": caption}
+        display(image, raw=True, metadata={"image/png": {"alt": caption}})
+        self.note(caption)
+
+    def claims(self, outcomes: Iterable[Outcome]) -> None:
+        """This notebook's rows of the claims table, which opens the report."""
+        self._record.claims = list(outcomes)
+        self._keep([])
+        table = claims_table(self._record.claims).drop(columns="paper")
+        display(HTML(table_html(table, f"The paper's claims, tested on this study. {self._source}")))
 
     def findings(self, statements: Iterable[str]) -> None:
         """Plain sentences, computed from the results. The report opens with them."""
@@ -74,8 +116,7 @@ class Section:
     @property
     def _source(self) -> str:
         stand_ins = any(model.stand_in for model in self.study.models.values())
-        caveats = ["Small stand-in models, not the papers' results."] * stand_ins
-        return " ".join([f"Study: {self.study.name}.", *caveats, self.study.note]).strip()
+        return source_line(self.study.name, self.study.note, stand_ins)
 
     def _keep(self, files: list[str]) -> None:
         self._record.files = list(dict.fromkeys([*self._record.files, *files]))

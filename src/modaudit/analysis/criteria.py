@@ -8,7 +8,6 @@ from modaudit.analysis.levels import richest
 from modaudit.analysis.performance import cells, measure, one_answer_warning, scored
 from modaudit.criteria.references import PROJECTION, TRUSTED
 from modaudit.stats import ndi, score_interval
-from modaudit.study import Study
 
 SYSTEM = ["sample", "reference", "system"]
 _DECISION = ["dataset", "sample", "system", "condition", "id", "cluster", "status", "flagged", "score"]
@@ -94,14 +93,6 @@ def surest_errors(judged: pd.DataFrame) -> pd.DataFrame:
     keys = [*SYSTEM, "criterion", "error"]
     surest = wrong.sort_values("doubt", kind="stable").drop_duplicates(keys)
     return surest.sort_values(keys)[[*keys, "id", "score"]]
-
-
-def with_own_text(examples: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """Adds the text of the demo corpus's posts. Others stay ids, since reports get published."""
-    ours = [name for name, dataset in study.datasets.items() if dataset.source == "demo"]
-    texts = {(name, post.id): post.text for name in ours for post in study.posts(name)}
-    column = [texts.get((row.sample.partition("/")[0], row.id), "") for row in examples.itertuples()]
-    return examples.assign(text=column) if any(column) else examples
 
 
 def criterion_findings(table: pd.DataFrame) -> Iterator[str]:

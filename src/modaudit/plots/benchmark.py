@@ -34,7 +34,9 @@ def subset_rates(table: pd.DataFrame) -> Figure:
 def label_shares(table: pd.DataFrame) -> Figure:
     """ModerationBench's Figure 6: the cumulative share of the labels, over each one's own."""
     groups = list(table.groupby(["dataset", "labelled_by"], sort=False))
-    figure, grid = panels([f"{name}: {source} labels" for (name, source), _ in groups], sharey=True)
+    figure, grid = panels(
+        [f"{name}: {rows.posts.sum():,} {source} labels" for (name, source), rows in groups], sharey=True
+    )
     for axes, (_, every) in zip(grid, groups, strict=True):
         rows = every.head(_LABELS_SHOWN)
         places = range(len(rows))

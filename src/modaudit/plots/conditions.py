@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from modaudit.plots.style import COLOURS, GREY, Looks, add_legend, dodge, draw_estimates, panels
+from modaudit.plots.style import GREY, Looks, add_legend, dodge, draw_estimates, panels
 from modaudit.stats import Estimate
 
 References = Mapping[str, Mapping[str, Estimate]]
@@ -37,7 +38,7 @@ def metric_by_condition(
     return figure
 
 
-def flag_rates(table: pd.DataFrame, references: References) -> Figure:
+def flag_rates(table: pd.DataFrame, references: References, looks: Looks) -> Figure:
     """ModerationBench's Figures 2, 8 and 22: for each system, a bar for each condition."""
     conditions = list(table.condition.unique())
     width = max(4.2, 0.9 * table.groupby("sample").system.nunique().max())
@@ -48,15 +49,23 @@ def flag_rates(table: pd.DataFrame, references: References) -> Figure:
             at = conditions.index(condition)
             places = [systems.index(name) + dodge(at, len(conditions), 0.8) for name in own.system]
             heights = [rate.estimate for rate in own.flag_rate]
-            axes.bar(places, heights, 0.75 / len(conditions), color=COLOURS[at % 6], label=condition)
+            colours = [_tint(looks[name]["color"], at, len(conditions)) for name in own.system]
+            axes.bar(places, heights, 0.75 / len(conditions), color=colours)
             draw_estimates(axes, places, own.flag_rate, color="black", marker="_")
         axes.set_xticks(range(len(systems)), [name.replace(" (", "\n(") for name in systems], fontsize=8)
         axes.set_xlim(-0.5, len(systems) - 0.5)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         _finish(axes, str(sample), rows, references)
+    for at, condition in enumerate(conditions):
+        grid[0].fill([], [], color=_tint("black", at, len(conditions)), lw=0, label=condition)
     grid[0].set(ylabel="posts flagged", ylim=(0, None))
     add_legend(figure)
     return figure
+
+
+def _tint(colour: str, at: int, among: int) -> tuple[float, float, float, float]:
+    """The colour tells the model, and its strength the condition."""
+    return to_rgba(colour, 0.85 * (at + 1) / among)
 
 
 def _finish(axes: Axes, sample: str, rows: pd.DataFrame, references: References) -> None:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
-from modaudit.plots.style import COLOURS, GREY, add_legend, draw_estimates, panels
+from modaudit.plots.style import COLOURS, GREY, Looks, add_legend, counted, draw_estimates, panels
 from modaudit.policy import LEVELS
 
 _PART_COLOURS = dict(zip(("rationale", "labels", "details"), COLOURS, strict=False))
@@ -22,7 +22,10 @@ def agreement_maps(table: pd.DataFrame, metric: str, title: str) -> Figure:
     groups = table.groupby(["method", "condition"], sort=False)
     most = max(rows["first"].nunique() for _, rows in groups)
     side = 1.6 + (0.75 if most < _ROOM_FOR_INTERVALS else 0.4) * most
-    titles = [f"{table['sample'].iloc[0]}\n{', '.join(dict.fromkeys(names))}" for names, _ in groups]
+    titles = [
+        f"{table['sample'].iloc[0]}: {counted(rows[metric])}\n{', '.join(dict.fromkeys(names))}"
+        for names, rows in groups
+    ]
     figure, grid = panels(titles, width=side + 0.4, height=max(side - 0.9, 1.9), columns=2 if side > 5 else 3)
     for axes, (_, rows) in zip(grid, groups, strict=True):
         firsts, seconds = list(rows["first"].unique()), list(rows["second"].unique())
@@ -90,7 +93,7 @@ def citation_profiles(table: pd.DataFrame, title: str) -> Figure:
     return figure
 
 
-def safety_metrics(table: pd.DataFrame, metrics: dict[str, str]) -> Figure:
+def safety_metrics(table: pd.DataFrame, metrics: dict[str, str], looks: Looks) -> Figure:
     """ModerationBench's Table 6 as a figure: a row of panels for each sample, with one for each metric."""
     samples = table.groupby("sample", sort=False)
     titles = [f"{sample}: {title}" for sample, _ in samples for title in metrics.values()]
@@ -99,15 +102,17 @@ def safety_metrics(table: pd.DataFrame, metrics: dict[str, str]) -> Figure:
     for at, (_, rows) in enumerate(samples):
         row = grid[at * len(metrics) : (at + 1) * len(metrics)]
         for axes, metric in zip(row, metrics, strict=True):
-            draw_estimates(axes, range(len(rows)), rows[metric], across=True, color=COLOURS[0])
+            for place, (system, value) in enumerate(zip(rows.system, rows[metric], strict=True)):
+                draw_estimates(axes, [place], [value], across=True, **looks.get(system, {"color": GREY}))
             if metric == "f1":
                 everything = [each.estimate for each in rows.flag_everything_f1]
-                axes.plot(everything, range(len(rows)), "x", color=COLOURS[1], label="flag everything")
+                axes.plot(everything, range(len(rows)), "|", color="black", ms=11, label="flag everything")
             else:
                 axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             axes.set(xlim=(-0.04, 1.04), ylim=(len(rows) - 0.5, -0.5), yticks=[])
             axes.grid(axis="x")
-        row[0].set_yticks(range(len(rows)), rows.system + "\n" + rows.condition, size=8)
+        names = [f"{each.system}\n{each.condition}, {each.scored:,} posts" for each in rows.itertuples()]
+        row[0].set_yticks(range(len(rows)), names, size=8)
     add_legend(figure)
     return figure
 

@@ -7,13 +7,25 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from modaudit.plots.style import COLOURS, GREY, Looks, add_legend, dodge, draw_estimates, looks, panels
+from modaudit.plots.style import (
+    COLOURS,
+    GREY,
+    Looks,
+    add_legend,
+    counted,
+    dodge,
+    draw_estimates,
+    looks,
+    panels,
+)
 
 
 def factor_spread(scores: pd.DataFrame, factors: Sequence[str]) -> Figure:
     """Every score as a dot, with a panel for each data set and annotator."""
     groups = scores.groupby(["dataset", "annotator"], sort=False)
-    figure, grid = panels([f"{dataset}, scored by {name}" for (dataset, name), _ in groups], sharey=True)
+    figure, grid = panels(
+        [f"{dataset}, scored by {name}\n{len(rows):,} posts" for (dataset, name), rows in groups], sharey=True
+    )
     for axes, (_, rows) in zip(grid, groups, strict=True):
         spread = np.linspace(-0.3, 0.3, len(rows))
         for at, factor in enumerate(factors):
@@ -24,15 +36,19 @@ def factor_spread(scores: pd.DataFrame, factors: Sequence[str]) -> Figure:
 
 
 def side_by_side(
-    table: pd.DataFrame, metrics: Mapping[str, str], across: str, by: Sequence[str], series: str = "system"
+    table: pd.DataFrame, metrics: Mapping[str, str], across: str, by: Sequence[str], models: Looks
 ) -> Figure:
     """A row of panels for each value of `by`, and in it a panel for each metric, which maps to its title."""
     groups, names = table.groupby(list(by), sort=False), list(table[across].unique())
-    titles = [f"{title}\n{', '.join(key)}" for key, _ in groups for title in metrics.values()]
+    titles = [
+        f"{title}: {counted(rows[metric])}\n{', '.join(key)}"
+        for key, rows in groups
+        for metric, title in metrics.items()
+    ]
     figure, grid = panels(titles, height=2.9, columns=len(metrics), sharey=True)
     cells = ((rows, metric) for _, rows in groups for metric in metrics)
     for axes, (rows, metric) in zip(grid, cells, strict=True):
-        _dots(axes, rows, metric, across, names, series, looks(table[series]))
+        _dots(axes, rows, metric, across, names, "system", _among(models, table))
     add_legend(figure)
     return figure
 
@@ -41,7 +57,9 @@ def roc_areas(table: pd.DataFrame, across: str, by: Sequence[str], series: str, 
     """A panel for each value of `by`, with the line of a coin toss. `prefix` starts each legend entry."""
     table = table.assign(**{series: prefix + table[series]})
     groups, names = table.groupby(list(by), sort=False), list(table[across].unique())
-    figure, grid = panels([f"{', '.join(key[:-1])}\n{key[-1]}" for key, _ in groups], sharey=True)
+    figure, grid = panels(
+        [f"{', '.join(key[:-1])}\n{key[-1]}\n{counted(rows.roc_auc)}" for key, rows in groups], sharey=True
+    )
     for axes, (_, rows) in zip(grid, groups, strict=True):
         _dots(axes, rows, "roc_auc", across, names, series, looks(table[series]))
         axes.axhline(0.5, color=GREY, ls=":", lw=1.1)
@@ -51,20 +69,26 @@ def roc_areas(table: pd.DataFrame, across: str, by: Sequence[str], series: str, 
     return figure
 
 
-def threshold_sweep(table: pd.DataFrame) -> Figure:
+def threshold_sweep(table: pd.DataFrame, models: Looks) -> Figure:
     """DPA as all thresholds move together, with a panel for each reference and pair."""
     groups, shifts = (
         table.groupby(["sample", "reference", "pair"], sort=False),
         list(table.thresholds.unique()),
     )
-    titles = [f"{pair}\n{sample}, {reference}" for (sample, reference, pair), _ in groups]
-    figure, grid = panels(titles, width=3.6, height=2.7, sharey=True)
+    titles = [
+        f"{pair}\n{sample}, {reference}\n{counted(rows.dpa)}" for (sample, reference, pair), rows in groups
+    ]
+    figure, grid = panels(titles, width=3.6, height=2.9, sharey=True)
     for axes, (_, rows) in zip(grid, groups, strict=True):
-        _dots(axes, rows, "dpa", "thresholds", shifts, "system", looks(table.system))
+        _dots(axes, rows, "dpa", "thresholds", shifts, "system", _among(models, table))
         axes.set_xlabel("added to every threshold")
     grid[0].set_ylabel("DPA")
     add_legend(figure)
     return figure
+
+
+def _among(models: Looks, table: pd.DataFrame) -> Looks:
+    return {system: models[system] for system in table.system.unique()}
 
 
 def _dots(

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from modaudit.analysis.disagreement import Shuffled
-from modaudit.plots.style import COLOURS, GREY, add_legend, draw_estimates, panels
+from modaudit.plots.style import COLOURS, GREY, add_legend, counted, draw_estimates, panels
 
 
 def against_null(tests: Sequence[Shuffled]) -> Figure:
@@ -51,5 +51,14 @@ def _draw(axes: Axes, place: int, test: Shuffled) -> None:
         axes.text(0.02, place, "undefined", color=GREY, va="center", transform=axes.get_yaxis_transform())
         return
     axes.vlines(values, place, place - 0.03 - 0.7 * heights, color="#AAAAAA", lw=2, label="shuffles")
+    axes.text(
+        0.995,
+        place - 0.35,
+        counted([test.result.index]),
+        ha="right",
+        size=7,
+        color=GREY,
+        transform=axes.get_yaxis_transform(),
+    )
     label = "observed, with 95% interval"
     draw_estimates(axes, [place], [test.result.index], across=True, color=COLOURS[1], label=label)

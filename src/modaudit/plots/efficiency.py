@@ -9,7 +9,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullLocator
 
-from modaudit.plots.style import GREY, MARKERS, Looks, add_legend, dodge, draw_estimates, panels
+from modaudit.plots.style import GREY, Looks, add_legend, counted, dodge, draw_estimates, panels
 
 
 def seconds_grid(table: pd.DataFrame, column: str, order: Sequence[str], panel: str | None = None) -> Figure:
@@ -18,7 +18,13 @@ def seconds_grid(table: pd.DataFrame, column: str, order: Sequence[str], panel: 
     columns = [name for name in order if name in set(table[column])]
     parts = dict(iter(table.groupby(panel, sort=False))) if panel else {"seconds a post": table}
     width, height = 1.05 * len(columns) + 1.3, 0.45 * len(systems) + 0.7
-    figure, grid = panels(list(parts), width, height, columns=max(1, min(2, int(14 / width))), sharey=True)
+    figure, grid = panels(
+        [f"{name}: {counted(rows.seconds)} a cell" for name, rows in parts.items()],
+        width,
+        height,
+        columns=max(1, min(2, int(14 / width))),
+        sharey=True,
+    )
     every = [each.estimate for each in table.seconds]
     scale = LogNorm(min(every) / 1.01, max(every) * 1.01)
     for axes, rows in zip(grid, parts.values(), strict=True):
@@ -40,7 +46,9 @@ def seconds_grid(table: pd.DataFrame, column: str, order: Sequence[str], panel: 
 
 def by_image_count(table: pd.DataFrame, looks: Looks) -> Figure:
     """ModerationBench's Figure 10, with the prompt's length beside it."""
-    figure, grid = panels(["seconds a post", "prompt tokens a post"])
+    figure, grid = panels(
+        [f"{title} a post\n{counted(table.seconds)} a point" for title in ("seconds", "prompt tokens")]
+    )
     systems = table.sort_values("image_count", kind="stable").groupby("system")
     for axes, amount in zip(grid, ("seconds", "prompt_tokens"), strict=True):
         for at, (system, rows) in enumerate(systems):
@@ -54,21 +62,24 @@ def by_image_count(table: pd.DataFrame, looks: Looks) -> Figure:
 
 
 def f1_against_cost(table: pd.DataFrame, cost: str, title: str, looks: Looks) -> Figure:
-    """A point a setup: its colour gives the model, and its shape the method."""
-    markers = {method: MARKERS[at % len(MARKERS)] for at, method in enumerate(table.method.unique())}
-    figure, grid = panels(list(table["sample"].unique()), sharex=True, sharey=True)
-    for axes, (_, rows) in zip(grid, table.groupby("sample", sort=False), strict=True):
-        for (model, method), own in rows.groupby(["model", "method"], sort=False):
-            look = {"color": looks[str(model)]["color"], "marker": markers[method]}
-            draw_estimates(axes, [each.estimate for each in own[cost]], own.f1, **look)
-            draw_estimates(axes, [each.estimate for each in own.f1], own[cost], across=True, **look)
+    """A point a setup: its look gives the system, and the number beside it the method."""
+    numbers = {method: str(at) for at, method in enumerate(table.method.unique(), 1)}
+    samples = table.groupby("sample", sort=False)
+    figure, grid = panels([f"{name}: {counted(rows.f1)}" for name, rows in samples], sharex=True, sharey=True)
+    for axes, (_, rows) in zip(grid, samples, strict=True):
+        for system, own in rows.groupby("system", sort=False):
+            costs, scores = ([each.estimate for each in own[column]] for column in (cost, "f1"))
+            draw_estimates(axes, costs, own.f1, label=system, **looks[str(system)])
+            draw_estimates(axes, scores, own[cost], across=True, **looks[str(system)])
+            for method, *point in zip(own.method, costs, scores, strict=True):
+                axes.annotate(
+                    numbers[method], (point[0], point[1]), (3, 3), textcoords="offset points", size=7
+                )
         widest = rows.flag_everything_f1.iloc[rows.scored.argmax()]
         axes.axhline(widest.estimate, color=GREY, ls="--", lw=1.1, label="flag everything")
         _log_axis(axes, title)
-    for model in table.model.unique():
-        grid[0].plot([], [], color=looks[model]["color"], lw=4, label=model)
-    for method, marker in markers.items():
-        grid[0].plot([], [], color=GREY, marker=marker, ls="none", label=method)
+    for method, number in numbers.items():
+        grid[-1].plot([], [], ls="none", label=f"{number}: {method}")
     grid[0].set(ylabel="F1", ylim=(-0.03, 1.03))
     add_legend(figure)
     return figure

@@ -15,7 +15,7 @@ from modaudit.plots.style import COLOURS, panels
 _BAR = 0.04
 _GAP = 0.06
 """Between two labels, as a share of the posts. It leaves room for the name of a label with one post."""
-_PALETTE = (*COLOURS[:6], *colormaps["tab20b"](range(0, 20, 2)))
+_PALETTE = (*COLOURS, *colormaps["tab20b"](range(0, 20, 2)))
 _ALONG = np.linspace(0, 1, 24)
 _CURVE = _ALONG**2 * (3 - 2 * _ALONG)
 

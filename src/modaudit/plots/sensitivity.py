@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from modaudit.plots.style import Looks, add_legend, dodge, looks, panels
+from modaudit.plots.style import Looks, add_legend, counted, dodge, looks, panels
 
 
 def ranges(table: pd.DataFrame) -> Figure:
@@ -13,9 +13,10 @@ def ranges(table: pd.DataFrame) -> Figure:
     names, kinds = list(table.name.unique()), looks(table.left_out)
     samples = list(table["sample"].unique())
     figure, grid = panels(samples, 4.6, 0.6 + 0.48 * len(names), sharex=True, sharey=True)
-    for axes, (_, rows) in zip(grid, table.groupby("sample", sort=False), strict=True):
+    for axes, (sample, rows) in zip(grid, table.groupby("sample", sort=False), strict=True):
         for name, own in rows.groupby("name", sort=False):
             _draw(axes, names.index(name), own, kinds)
+        axes.set_title(f"{sample}: {counted(rows.estimate)}")
         axes.axvline(0, color="black", lw=0.8)
         axes.set_xlabel("above 0, the conclusion holds")
         axes.tick_params(labelbottom=True)

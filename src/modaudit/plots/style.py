@@ -2,7 +2,8 @@
 
 import io
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,10 @@ from modaudit.files.writing import replacing
 from modaudit.stats import Estimate
 
 # Okabe and Ito's palette, which stays distinct under colour blindness; markers tell apart what it cannot.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_MODEL_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_VARIANT_FILLS = ("full", "none", "left", "bottom", "right", "top")
+# For all that is not a model: from Tol's muted palette, which is as safe.
+COLOURS = ("#332288", "#882255", "#999933", "#117733", "#AA4499", "#DDCC77")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 GREY = "#666666"
 
@@ -35,8 +39,26 @@ matplotlib.rcParams.update(
 Looks = dict[str, dict[str, Any]]
 
 
+def model_looks(models: Mapping[str, str]) -> Looks:
+    """`models` gives each system's model. A variant differs from it only in how the marker is filled."""
+    found: Looks = {}
+    for at, model in enumerate(dict.fromkeys(models.values())):
+        look = {"color": _MODEL_COLOURS[at % len(_MODEL_COLOURS)], "marker": MARKERS[at % len(MARKERS)]}
+        systems = dict.fromkeys([model, *(system for system, own in models.items() if own == model)])
+        for system, fill in zip(systems, cycle(_VARIANT_FILLS)):
+            found[system] = look | {"fillstyle": fill}
+    return found
+
+
+def counted(estimates: Iterable[Estimate]) -> str:
+    """The posts behind these estimates, for a title."""
+    counts = [each.n for each in estimates if each.n] or [0]
+    fewest, most = min(counts), max(counts)
+    return f"{f'{fewest:,} to ' * (fewest < most)}{most:,} post{'s' * (most != 1)}"
+
+
 def looks(names: Iterable[str]) -> Looks:
-    """A colour and a marker for each name, in order of first appearance."""
+    """A colour and a marker for each thing that is not a model, in order of first appearance."""
     return {
         name: {"color": COLOURS[at % len(COLOURS)], "marker": MARKERS[at % len(MARKERS)]}
         for at, name in enumerate(dict.fromkeys(names))
@@ -65,7 +87,7 @@ def draw_estimates(
     values, lows, highs = zip(*((each.estimate, each.low, each.high) for each in estimates), strict=True)
     (axes.hlines if across else axes.vlines)(places, lows, highs, color=look.get("color"), lw=1.1, alpha=0.7)
     points = (values, places) if across else (places, values)
-    defaults: dict[str, Any] = {"linestyle": "none", "marker": "o", "markersize": 5, "linewidth": 1.2}
+    defaults: dict[str, Any] = {"linestyle": "none", "marker": "o", "markersize": 5.5, "linewidth": 1.2}
     axes.plot(*points, **defaults | look)
 
 

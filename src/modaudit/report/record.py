@@ -4,11 +4,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from modaudit.analysis.claims.rule import Outcome
 from modaudit.files import write_json
 
 
 class Record(BaseModel):
     findings: list[str] = []
+    claims: list[Outcome] = []
     files: list[str] = []
     """Relative to the report's folder."""
     captions: dict[str, str] = {}

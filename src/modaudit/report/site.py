@@ -9,8 +9,11 @@ from jinja2 import Environment, PackageLoader
 from nbconvert import HTMLExporter
 from pygments.formatters import HtmlFormatter
 
+from modaudit.analysis.claims.rule import MARGIN
+from modaudit.analysis.claims.table import claims_table
 from modaudit.files.writing import replacing
 from modaudit.report.record import Record
+from modaudit.report.saving import save_table, source_line
 
 _TEMPLATES = Environment(loader=PackageLoader("modaudit.report"), autoescape=True, trim_blocks=True)
 
@@ -39,8 +42,21 @@ def write_site(records: dict[Path, Record], manifest: dict[str, Any], out: Path)
         ]
         body, _ = exporter.from_notebook_node(notebook)
         _render("notebook.html", path, page=page, body=body, highlighting=highlighting, manifest=manifest)
-    _render("index.html", out / "index.html", pages=pages, manifest=manifest)
+    claims = _claims(pages, manifest, out)
+    _render("index.html", out / "index.html", pages=pages, manifest=manifest, claims=claims, margin=MARGIN)
     return out / "index.html"
+
+
+def _claims(pages: list[_Page], manifest: dict[str, Any], out: Path) -> list[dict[Any, Any]]:
+    """Saves the whole claims table. Each of its rows is returned with the page that shows the work."""
+    table = claims_table((outcome for page in pages for outcome in page.record.claims), whole=True)
+    stand_ins = any(model.get("stand_in") for model in manifest["models"].values())
+    source = source_line(manifest["study"]["name"], manifest["study"].get("note", ""), stand_ins)
+    save_table(table, out, "claims", "The papers' claims, tested on this study.", source)
+    shown = {
+        each.claim: page.name for page in pages if not page.record.skipped for each in page.record.claims
+    }
+    return [row | {"page": shown.get(row["id"])} for row in table.to_dict("records")]
 
 
 def _title(notebook: Path) -> str:

@@ -1,12 +1,13 @@
-"""Tables and figures for the eye, and tables for other programs."""
+"""Tables for the eye, and for other programs."""
 
-import base64
 from html import escape
 
 import pandas as pd
 
 from modaudit.stats import Estimate
 
+POST_TEXT = "text"
+"""The column that holds a post. It may be harmful, so it is hidden until clicked."""
 _ROWS_SHOWN = 80
 
 
@@ -28,14 +29,12 @@ def flattened(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def table_html(table: pd.DataFrame, caption: str) -> str:
-    estimates = [cell for cell in table.to_numpy().flat if isinstance(cell, Estimate)]
-    if methods := sorted({estimate.method for estimate in estimates} - {"undefined"}):
-        caption += f" Intervals: {'; '.join(methods)}."
+    caption = with_methods(table, caption)
     if len(table) > _ROWS_SHOWN:
         caption += f" The first {_ROWS_SHOWN} of {len(table):,} rows; the CSV file has them all."
     header = "".join(f"<th>{escape(str(name).replace('_', ' '))}</th>" for name in table.columns)
     rows = table.head(_ROWS_SHOWN).itertuples(index=False)
-    body = "".join(f"<tr>{''.join(f'<td>{_cell(cell)}</td>' for cell in row)}</tr>" for row in rows)
+    body = "".join(f"<tr><td>{'</td><td>'.join(map(_cell, table.columns, row))}</td></tr>" for row in rows)
     # The class keeps JupyterLab from reading dollar signs as mathematics.
     return (
         f'<div class="result tex2jax_ignore mathjax_ignore"><p>{escape(caption)}</p>'
@@ -44,18 +43,23 @@ def table_html(table: pd.DataFrame, caption: str) -> str:
     )
 
 
-def figure_html(png: bytes, caption: str) -> str:
-    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-    image = f'<img src="{source}" alt="{escape(caption)}" style="max-width:100%;max-height:90em">'
-    return f'<figure style="margin:0">{image}<figcaption>{escape(caption)}</figcaption></figure>'
+def with_methods(table: pd.DataFrame, caption: str) -> str:
+    estimates = [cell for cell in table.to_numpy().flat if isinstance(cell, Estimate)]
+    methods = sorted({estimate.method for estimate in estimates} - {"undefined"})
+    return f"{caption} Intervals: {'; '.join(methods)}." if methods else caption
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, Estimate):
-        point, _, interval = str(value).partition(" ")
-        return f'{point}<br><small style="white-space:nowrap">{interval}</small>' if interval else point
+def cell_text(value: object) -> str:
     if value is None or value is pd.NA:
         return ""
     if isinstance(value, float):
         return "undefined" if pd.isna(value) else f"{value:.2g}" if 0 < abs(value) < 0.1 else f"{value:z,.2f}"
-    return escape(str(value))
+    return str(value)
+
+
+def _cell(column: object, value: object) -> str:
+    if isinstance(value, Estimate):
+        point, _, interval = str(value).partition(" ")
+        return f'{point}<br><small style="white-space:nowrap">{interval}</small>' if interval else point
+    text = escape(cell_text(value))
+    return f"<details><summary>show</summary>{text}</details>" if column == POST_TEXT and text else text

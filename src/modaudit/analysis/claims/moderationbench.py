@@ -1,0 +1,135 @@
+"""ModerationBench's five key findings, measured on a study's decisions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, product
+
+import pandas as pd
+
+from modaudit.analysis import efficiency, examples, safety
+from modaudit.analysis.claims.rule import Outcome, pooled, side_by_side
+from modaudit.analysis.levels import richest
+from modaudit.analysis.performance import cells
+from modaudit.curation.materials import Platform
+from modaudit.decisions import BASELINE
+from modaudit.methods.guard import OWN, POLICY
+from modaudit.posts import posts_frame
+from modaudit.stats import proportion_interval
+from modaudit.stats.means import mean_interval
+from modaudit.stats.pooled import Form
+from modaudit.study import Study
+
+Pairs = Sequence[tuple[pd.DataFrame, pd.DataFrame]]
+
+
+def coverage(platforms: Mapping[str, Platform], seed: int) -> Iterator[Outcome]:
+    """A keyword filter's misses say nothing of a deployed service, so only a real platform counts."""
+    frames = [
+        posts_frame(platform.curated or platform.posts).assign(dataset=name)
+        for name, platform in platforms.items()
+        if platform.name == "platform"
+    ]
+    near = pd.concat(frames).query("subset == 'near-moderated'").dropna(subset="gold") if frames else None
+    if near is None or near.empty:
+        yield Outcome("M1")
+    else:
+        yield Outcome("M1", proportion_interval(near.gold.astype(bool), clusters=_clusters(near), seed=seed))
+
+
+def instructions(decisions: pd.DataFrame, study: Study) -> Iterator[Outcome]:
+    told, baseline = (decisions[decisions.method == name] for name in ("instructions", BASELINE))
+    fullest, seed = richest(told), study.seed
+    stand_in = "A keyword filter stands in for the platform." * bool((baseline.system != "platform").any())
+    yield _compared("M2", "f1", "difference", _across(fullest, baseline), seed, stand_in, judged=(0,))
+
+    hosted = [alias for alias, model in study.models.items() if model.backend == "openai"]
+    local = fullest[fullest.model.isin(list(study.models)) & ~fullest.model.isin(hosted)]
+    yield _compared("M3", "f1", "difference", _across(local, fullest[fullest.model.isin(hosted)]), seed)
+
+    levels = [
+        (rows[rows.condition == "full"], rows[rows.condition == "labels"])
+        for _, rows in cells(told, ["sample", "system"])
+    ]
+    levels = [(full, labels) for full, labels in levels if len(full) and len(labels)]
+    yield _compared("M4", "flag_rate", "ratio", levels, seed)
+    yield _compared("M5", "f1", "ratio", levels, seed)
+    agreements = [
+        _agreement(one, other)
+        for one, other in combinations(levels, 2)
+        if one[0]["sample"].iloc[0] == other[0]["sample"].iloc[0]
+        and one[0].model.iloc[0] != other[0].model.iloc[0]
+    ]
+    yield pooled("M6", "ac1", "difference", agreements, [rows for pair in levels for rows in pair], seed)
+
+
+def with_examples(decisions: pd.DataFrame, study: Study) -> Iterator[Outcome]:
+    """The paper's finding is about its prototypical examples, so the other selections are left out."""
+    chosen = decisions[(decisions.method != "examples") | (decisions.condition == "prototypical")]
+    pairs = [(shown, told) for _, shown, told in examples.instruction_pairs(chosen)]
+    yield _compared("M7", "f1", "difference", pairs, study.seed)
+
+    timed = efficiency.text_only(chosen[chosen.seconds > 0])
+    both = [
+        shown.merge(told[["id", "seconds"]], on="id", suffixes=("", "_other"))
+        for _, shown, told in examples.instruction_pairs(timed)
+    ]
+    if not both:
+        yield Outcome("M8")
+        return
+    posts = (
+        pd.concat(both)
+        .groupby(["dataset", "cluster", "id"])[["seconds", "seconds_other"]]
+        .sum()
+        .reset_index()
+    )
+    ratio = mean_interval(posts.seconds, posts.seconds_other, clusters=_clusters(posts), seed=study.seed)
+    yield Outcome("M8", ratio, "It depends on the machine, and on how much of a prompt the back end reuses.")
+
+
+def safety_models(decisions: pd.DataFrame, study: Study) -> Iterator[Outcome]:
+    """A general model under Llama Guard's prompt is no safety model, so stand-ins are left out."""
+    stand_ins = [alias for alias, model in study.models.items() if model.stand_in]
+    chains = safety.from_base(decisions, study)
+    for claim, condition in (("M9", OWN), ("M10", POLICY)):
+        pairs = [
+            (guard, base)
+            for chain in chains
+            for base, guard in [chain.stages.values()]
+            if (guard.method.iloc[0], guard.condition.iloc[0]) == ("llama-guard", condition)
+            and guard.model.iloc[0] not in stand_ins
+        ]
+        yield _compared(claim, "f1", "difference", pairs, study.seed, judged=(1,))
+
+
+def _compared(
+    claim: str,
+    metric: str,
+    form: Form,
+    pairs: Pairs,
+    seed: int,
+    remark: str = "",
+    judged: Sequence[int] = (0, 1),
+) -> Outcome:
+    """`judged` names the sides that must beat chance."""
+    both = [side_by_side(*pair, needs_gold=metric != "flag_rate") for pair in pairs]
+    systems = [pair[side] for pair, rows in zip(pairs, both, strict=True) if len(rows) for side in judged]
+    return pooled(claim, metric, form, both, systems, seed, remark)
+
+
+def _across(firsts: pd.DataFrame, seconds: pd.DataFrame) -> Pairs:
+    """Each system of the first beside each of the second, on the same sample."""
+    return [
+        (first, second)
+        for (key, first), (other, second) in product(cells(firsts), cells(seconds))
+        if key["sample"] == other["sample"]
+    ]
+
+
+def _agreement(one: tuple[pd.DataFrame, ...], other: tuple[pd.DataFrame, ...]) -> pd.DataFrame:
+    """Two systems at two levels. The second's flags take the place of the gold labels."""
+    seconds = side_by_side(other[0], other[1], needs_gold=False)[["id", "flagged", "flagged_other"]]
+    firsts = side_by_side(one[0], one[1], needs_gold=False).drop(columns=["gold", "gold_other"])
+    return firsts.merge(seconds.set_axis(["id", "gold", "gold_other"], axis="columns"))
+
+
+def _clusters(posts: pd.DataFrame) -> pd.Series:
+    return posts.groupby(["dataset", "cluster"]).ngroup()

@@ -1,0 +1,79 @@
+"""The one rule by which every claim is judged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from modaudit.analysis.performance import cells, labelled, one_answer_warning, scored
+from modaudit.stats import Estimate
+from modaudit.stats.pooled import Form, pooled_interval
+
+Verdict = Literal["supported", "not supported", "inconclusive", "not testable here"]
+
+MARGIN = 0.05
+_SETUP = ["sample", "system", "method", "condition"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a study found on one claim. `doubt` says why it cannot decide, whatever the interval."""
+
+    claim: str
+    estimate: Estimate | None = None
+    remark: str = ""
+    doubt: str = ""
+
+
+def verdict(outcome: Outcome, low: float, high: float) -> Verdict:
+    """The claim holds between `low` and `high`."""
+    found = outcome.estimate
+    if found is None:
+        return "not testable here"
+    if outcome.doubt:
+        return "inconclusive"
+    if low < found.low and found.high < high:
+        return "supported"
+    return "not supported" if found.high < low or found.low > high else "inconclusive"
+
+
+def side_by_side(first: pd.DataFrame, second: pd.DataFrame, needs_gold: bool = True) -> pd.DataFrame:
+    """The posts that both scored. With `needs_gold`, none unless each side has safe and unsafe posts."""
+    one, other = (
+        labelled(rows) if needs_gold else scored(rows).assign(gold=False) for rows in (first, second)
+    )
+    both = one.merge(other[["id", "gold", "flagged"]], on="id", suffixes=("", "_other"))
+    return both if not needs_gold or both.gold.nunique() == both.gold_other.nunique() == 2 else both[:0]
+
+
+def pooled(
+    claim: str,
+    metric: str,
+    form: Form,
+    comparisons: Sequence[pd.DataFrame],
+    systems: Sequence[pd.DataFrame],
+    seed: int,
+    remark: str = "",
+) -> Outcome:
+    """`systems` holds the decisions that must beat chance for the comparisons to mean anything."""
+    comparisons = [rows for rows in comparisons if len(rows)]
+    if not comparisons:
+        return Outcome(claim)
+    posts = pd.concat(comparisons)[["sample", "id"]].drop_duplicates()
+    taking_part = pd.concat(systems).drop_duplicates([*_SETUP, "id"]).merge(posts)
+    count = f"{len(comparisons)} comparison{'s' * (len(comparisons) > 1)}"
+    unchecked = "Without gold labels, chance is not ruled out." * (labelled(taking_part).gold.nunique() < 2)
+    remarks = (f"{count} on {', '.join(posts['sample'].unique())}.", remark, unchecked)
+    found = pooled_interval(metric, comparisons, form, seed=seed)
+    return Outcome(claim, found, " ".join(filter(None, remarks)), _doubt(taking_part, seed))
+
+
+def _doubt(decisions: pd.DataFrame, seed: int) -> str:
+    setups = [rows for _, rows in cells(scored(decisions), _SETUP)]
+    skill = pooled_interval("informedness", [side_by_side(rows, rows) for rows in setups], "first", seed=seed)
+    if skill.n:
+        is_shown = skill.low > MARGIN
+        return "" if is_shown else f"The systems are not clearly above chance: informedness {skill}."
+    stuck = sum(len(rows) for rows in setups if one_answer_warning(rows))
+    return "The systems give nearly every post one verdict." * (2 * stuck >= sum(map(len, setups)))
