@@ -31,6 +31,7 @@ matplotlib.rcParams.update(
         "axes.axisbelow": True,
         "grid.color": "#E6E6E6",
         "legend.frameon": False,
+        "lines.markeredgewidth": 0.9,
         "pdf.fonttype": 42,
         "text.parse_math": False,  # Names come from users, and a dollar sign in one is not mathematics.
     }
@@ -87,7 +88,8 @@ def draw_estimates(
     values, lows, highs = zip(*((each.estimate, each.low, each.high) for each in estimates), strict=True)
     (axes.hlines if across else axes.vlines)(places, lows, highs, color=look.get("color"), lw=1.1, alpha=0.7)
     points = (values, places) if across else (places, values)
-    defaults: dict[str, Any] = {"linestyle": "none", "marker": "o", "markersize": 5.5, "linewidth": 1.2}
+    size = 5 if look.get("fillstyle", "full") in ("full", "none") else 7  # Half a small marker looks whole.
+    defaults: dict[str, Any] = {"linestyle": "none", "marker": "o", "markersize": size, "linewidth": 1.2}
     axes.plot(*points, **defaults | look)
 
 
