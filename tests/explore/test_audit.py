@@ -9,6 +9,7 @@ import pytest
 
 from modaudit import Audit
 from modaudit.analysis import ablation, groups, policy_change, setups
+from modaudit.backends import Answer, Cuttable
 from modaudit.errors import InputError
 
 
@@ -123,3 +124,15 @@ def test_a_mistake_is_named(audit, call, message):
 def test_importing_the_package_leaves_the_api_unloaded():
     script = "import sys, modaudit; sys.exit('pandas' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_opening_a_post_that_failed_gives_the_cause_and_does_not_ask_again(audit, model, monkeypatch):
+    answer = model._answer
+    failing = Answer("error", "The server is down.")
+    monkeypatch.setattr(
+        model, "_answer", lambda r: failing if Cuttable("lovely weather") in r.parts else answer(r)
+    )
+    audit.post("fool")
+    asked = model.asked
+    assert audit.post("calm").answer[0] == "The server is down."
+    assert model.asked == asked

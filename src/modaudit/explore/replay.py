@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from modaudit.analysis.setups import SETUP
-from modaudit.backends import Answer, Cuttable, Part, Request
-from modaudit.errors import InputError
+from modaudit.backends import Answer, Cuttable, Model, Part, Request
+from modaudit.inference import answer_all
 from modaudit.justifications import Justified
 from modaudit.methods import Method
 from modaudit.moderation import judge
@@ -23,24 +23,24 @@ def transcripts(
 ) -> pd.DataFrame:
     """`decisions` are those on `post`. A baseline or an imported result has no prompt or answer."""
     dataset = decisions.dataset.iloc[0]
-    calls = {
-        (job.system, job.run.method, condition): _exchange(post, method, job)
-        for job in sorted(jobs, key=lambda job: job.alias)
+    methods = {
+        (job.system, job.run.method, condition): (method, job.model)
+        for job in jobs
         if job.dataset == dataset and post in job.posts
         for condition, method in job.conditions.items()
     }
-    keys = list(zip(decisions.system, decisions.method, decisions.condition, strict=True))
     replies = justified.replies[(justified.replies.dataset == dataset) & (justified.replies.id == post.id)]
-    return decisions.reset_index(drop=True).assign(
-        text=post.text,
-        image_files=[post.images] * len(keys),
-        prompt=[calls.get(key, ("", ""))[0] for key in keys],
-        answer=[calls.get(key, ("", ""))[1] for key in keys],
-        cited_rules=[
-            _cited(replies[replies.system == system], justified) if how == ["instructions", "full"] else ()
-            for system, *how in keys
-        ],
-    )
+    added = []
+    for row in decisions.itertuples():
+        prompt, answer = "", row.problem if pd.notna(row.problem) else ""
+        # An error is not stored, so asking for its answer would run the model again.
+        if row.status != "error" and (asked := methods.get((row.system, row.method, row.condition))):
+            prompt, answer = _exchange(post, *asked)
+        is_justified = (row.method, row.condition) == ("instructions", "full")
+        cited = _cited(replies[replies.system == row.system], justified) if is_justified else ()
+        added.append((post.text, post.images, prompt, answer, cited))
+    columns = ["text", "image_files", "prompt", "answer", "cited_rules"]
+    return decisions.reset_index(drop=True).join(pd.DataFrame(added, columns=columns))
 
 
 def development_scores(study: Study, jobs: Sequence[Job], decisions: pd.DataFrame) -> pd.DataFrame:
@@ -63,14 +63,9 @@ def development_scores(study: Study, jobs: Sequence[Job], decisions: pd.DataFram
     return pd.DataFrame(rows, columns=[*SETUP, "gold", "score", "prevalence"])
 
 
-def _exchange(post: Post, method: Method, job: Job) -> tuple[str, str]:
-    (judgement,) = judge([post], method, job.model)
-    try:
-        requests = method.requests(post)
-    except InputError as error:
-        return "", str(error)
-    # A post that could not be put to the model has one answer, which says why.
-    answers = [_answer(*call) for call in zip(requests, judgement.answers, strict=False)]
+def _exchange(post: Post, method: Method, model: Model) -> tuple[str, str]:
+    requests = method.requests(post)
+    answers = map(_answer, requests, answer_all(model, requests))
     return _BETWEEN_CALLS.join(map(_prompt, requests)), _BETWEEN_CALLS.join(answers)
 
 
