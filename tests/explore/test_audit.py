@@ -49,7 +49,7 @@ def test_sections_are_ranked_by_the_decisions_that_rest_on_them(audit):
     assert [each.estimate for each in table.flipped] == pytest.approx([3 / 6, 1 / 6, 0])
     # A flip takes the score from 0.95 to 0.1.
     assert table.log_odds_shift[0].estimate == pytest.approx(3 / 6 * (math.log(1 / 9) - math.log(19)))
-    assert '"S1 spam" flips the most' in next(ablation.findings(table))
+    assert '"S1 spam" flips 50%' in next(ablation.findings(table))
 
 
 def test_a_threshold_comes_from_development_posts_and_asks_the_model_nothing(audit, model):

@@ -40,14 +40,23 @@ def findings(table: pd.DataFrame) -> Iterator[str]:
             stuck = " It gives nearly all posts one verdict anyway." * ("before" in top.warning)
             yield f"{opening} none of {len(rows)} sections flips a decision when it is left out.{stuck}"
             continue
-        rivals = sum(each.high >= top.flipped.low for each in rows.flipped[1:])
-        yield (
-            f'{opening} leaving out "{top.section}" flips the most decisions: {top.flipped:.0%} of '
-            f"{top.scored}. Of the {len(rows) - 1} other sections, {rivals} have overlapping intervals "
-            f"and {idle} flip none."
-            + f" F1 changes beyond noise without {(rows.p_holm < SIGNIFICANT).sum()} of the {len(rows)}."
-            * bool(rows.p.count())
-        )
+        sentences = [
+            f'{opening} leaving out "{top.section}" flips {top.flipped:.0%} of {top.scored} decisions.'
+        ]
+        if others := list(rows.flipped[1:]):
+            rivals = sum(each.high >= top.flipped.low for each in others)
+            sentences.append(
+                f"No section flips more; of the other {len(others)}, {rivals} have an overlapping interval "
+                f"and {idle} flip none."
+            )
+        if rows.p.count():
+            clear = rows.section[rows.p_holm < SIGNIFICANT]
+            sentences.append(
+                f"F1 changes beyond noise without {', '.join(clear)}."
+                if len(clear)
+                else "No change in F1 is beyond noise."
+            )
+        yield " ".join(sentences)
 
 
 def _size(value: float) -> float:

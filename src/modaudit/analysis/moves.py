@@ -65,5 +65,5 @@ def accuracy_change(moved: pd.DataFrame, seed: int) -> dict[str, Any]:
         "flag_everything_f1": measure("f1", rows.assign(flagged=True), seed),
         "f1_change": change["difference"],
         "p": change["p"],
-        "warning": "; ".join(f"{warning} {when}" for when, warning in warnings.items() if warning),
+        "warning": " and ".join(f"{warning} {when}" for when, warning in warnings.items() if warning),
     }

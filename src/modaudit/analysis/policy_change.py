@@ -58,6 +58,8 @@ def findings(table: pd.DataFrame) -> Iterator[str]:
             f"On {row.sample}, the revised policy flips {row.newly_flagged + row.no_longer_flagged} of "
             f"{row.system}'s {row.scored} decisions, or {row.flipped:.0%}: {row.newly_flagged} newly flagged "
             f"and {row.no_longer_flagged} no longer. {_on_f1(row)}"
+            + f" Take care: the model {row.warning}."
+            * bool(row.warning)
         )
 
 

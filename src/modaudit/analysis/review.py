@@ -11,7 +11,7 @@ from modaudit.analysis.performance import cells, labelled, measure, one_answer_w
 from modaudit.analysis.setups import SETUP, named
 from modaudit.stats import log_odds, proportion_interval, review_order, score_interval, target_threshold
 
-BUDGETS = (0, 5, 10, 20, 30, 40, 50, 75, 100)
+BUDGETS = (0, 5, 10, 20, 30, 40, 50, 75)
 """Percent of posts."""
 _QUOTED_BUDGET = 20
 _FEW = 10

@@ -41,13 +41,14 @@ def transcript(decisions: pd.DataFrame) -> str:
             escape(named(row)),
             _value(row.label if row.status == "ok" else row.status),
             _value(row.score),
+            _value(row.threshold),
             "<br>".join(map(escape, row.cited_rules)),
             *(_folded("show", _text(text)) if text else "" for text in (row.prompt, row.answer)),
         ]
         for row in decisions.itertuples()
     ]
     opening = f"Post {first.id} of {first.dataset} ({gold}). Click to show it; it may be harmful."
-    table = _table(["setup", "label", "score", "cited rules", "prompt", "raw answer"], rows, "")
+    table = _table(["setup", "label", "score", "threshold", "cited rules", "prompt", "raw answer"], rows, "")
     return _folded(opening, _content(first.text, first.image_files)) + table
 
 

@@ -20,7 +20,8 @@ class WordingRun(Run):
         if model.kind == "nli":
             raise InputError(f"{model.name} is an NLI model, which reads no rules. Choose a language model.")
         require_reader(model)
-        return Instructions(policy, "full", self.answer, self.order, self.max_tokens)
+        form = (self.answer, self.order, self.max_tokens)
+        return Instructions(policy, "full", *form, constrained=model.follows_schemas)
 
     @model_validator(mode="after")
     def _thresholds_need_scores(self) -> "WordingRun":

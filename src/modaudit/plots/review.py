@@ -14,11 +14,11 @@ def error_against_budget(table: pd.DataFrame, looks: Looks) -> Figure:
     titles = [f"{row.system}, {row.condition}\n{row['sample']}, {row.labelled} posts" for row in firsts]
     figure, grid = panels(titles, 3.3, 2.9, sharey=True)
     for axes, rows in zip(grid, curves, strict=True):
-        look = looks[rows.system.iloc[0]]
+        look, read = looks[rows.system.iloc[0]], rows.reviewed / rows.labelled
         values, lows, highs = zip(*((e.estimate, e.low, e.high) for e in rows.error_rate), strict=True)
-        axes.fill_between(rows.budget, lows, highs, color=look["color"], alpha=0.15, lw=0)
-        axes.plot(rows.budget, values, markersize=3.5, **look)
-        axes.plot(rows.budget, rows.at_random, color=GREY, ls="--", lw=1.1, label="random review")
+        axes.fill_between(read, lows, highs, color=look["color"], alpha=0.15, lw=0)
+        axes.plot(read, values, markersize=3.5, **look)
+        axes.plot(read, rows.at_random, color=GREY, ls="--", lw=1.1, label="random review")
         axes.plot([], [], color="black", label="least certain first")
         axes.set_xlabel("posts read by people")
         for axis in (axes.xaxis, axes.yaxis):
