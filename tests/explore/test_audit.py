@@ -79,6 +79,8 @@ def test_filters_combine(audit):
     assert ids(disagreement="setups") == {"buy1", "buy2", "buy3", "sale"}
     assert ids(method="ablation", disagreement="setups") == {"buy1", "buy2", "buy3", "fool"}
     assert ids(method="instructions", disagreement="setups") == set()
+    assert "on 4 of the 6 posts" in next(setups.dispute_findings(audit.decisions()))
+    assert not list(setups.dispute_findings(audit.decisions(method="instructions")))
 
 
 def test_a_post_opens_with_its_prompt_answer_and_cited_rule(audit):

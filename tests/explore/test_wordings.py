@@ -2,12 +2,13 @@ import pytest
 
 from modaudit.backends import Answer, Model
 from modaudit.errors import InputError
+from modaudit.explore.editing import edited
 from modaudit.methods import Setting
 from modaudit.methods.ablation import AblationRun, sections
-from modaudit.methods.instructions import Instructions
+from modaudit.methods.instructions import Instructions, InstructionsRun
 from modaudit.methods.policy_change import PolicyChangeRun
 from modaudit.paths import shipped_names
-from modaudit.policy import load_policy, parse_policy
+from modaudit.policy import Label, Policy, Rule, load_policy, parse_policy
 from modaudit.posts import Post
 
 MODEL = Model(name="some/model", revision="a" * 40, kind="causal")
@@ -20,6 +21,14 @@ def test_the_unchanged_policy_asks_what_instructions_ask_so_their_answers_are_sh
     assert change["earlier"].requests(POST) == asked
     assert change["revised"].requests(POST) == Instructions(load_policy("social")).requests(POST)
     assert AblationRun(models=["m"]).conditions(setting)["whole policy"].requests(POST) == asked
+
+
+def test_a_back_end_that_can_constrain_json_is_asked_to_under_every_wording():
+    setting = Setting(MODEL.model_copy(update={"backend": "vllm"}), COMPACT)
+    full = InstructionsRun(models=["m"], answer="json").conditions(setting)["full"]
+    whole = AblationRun(models=["m"], answer="json").conditions(setting)["whole policy"]
+    assert whole.constrained
+    assert whole.requests(POST) == full.requests(POST)
 
 
 def test_codes_that_swap_their_meaning_between_versions_keep_safe_apart_from_unsafe(tmp_path):
@@ -50,6 +59,15 @@ def test_every_rule_is_in_one_section_and_every_section_changes_the_prompt(name)
     assert numbers == [rule.number for rule in policy.rules]
     conditions = AblationRun(models=["m"]).conditions(Setting(MODEL, policy))
     assert len({method.policy.render() for method in conditions.values()}) == len(sections(policy)) + 1
+
+
+def test_an_item_of_a_list_that_completes_a_definition_is_edited_and_left_out_by_itself():
+    texts = ["Posts that hold:", "adverts", "chain letters"]
+    rules = tuple(Rule(number, "labels", "", text, "S1") for number, text in enumerate(texts, 1))
+    policy = Policy("", (Label("S1", "spam", texts[0]),), COMPACT.safe, rules)
+    assert "Posts that hold:\n- scams\n- chain letters" in edited(policy, 2, "scams").render()
+    assert "Posts that hold:\n- chain letters" in edited(policy, 2, "").render()
+    assert "spam: Any of:\n- adverts\n- chain letters" in edited(policy, 1, "Any of:").render()
 
 
 def test_a_policy_without_headings_is_left_out_rule_by_rule():

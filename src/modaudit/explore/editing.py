@@ -8,7 +8,7 @@ import pandas as pd
 from modaudit.analysis.moves import moves
 from modaudit.analysis.policy_change import job_decisions
 from modaudit.errors import InputError
-from modaudit.methods.ablation import section_name, without
+from modaudit.methods.ablation import defines, section_name, without
 from modaudit.methods.instructions import Instructions
 from modaudit.moderation import judge, outcomes
 from modaudit.plan import Job
@@ -53,7 +53,7 @@ def edited(policy: Policy, number: int, text: str) -> Policy:
         return without(policy, [rule])
 
     def defined(label: Label) -> Label:
-        return replace(label, definition=text) if (rule.part, rule.label) == ("labels", label.code) else label
+        return replace(label, definition=text) if defines(rule, label) else label
 
     return replace(
         policy,

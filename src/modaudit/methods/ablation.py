@@ -34,8 +34,8 @@ class AblationRun(WordingRun):
 
 def sections(policy: Policy) -> dict[str, list[Rule]]:
     """The rules that stand directly under each heading or label. With only one such group, each rule."""
-    labels = {label.code: label for label in policy.labels}
-    rules = [rule for rule in policy.rules if rule.part != "labels" or labels[str(rule.label)].definition]
+    bare_names = [label for label in policy.labels if not label.definition]
+    rules = [rule for rule in policy.rules if not any(defines(rule, label) for label in bare_names)]
     groups = defaultdict(list)
     for rule in rules:
         groups[section_name(rule, policy)].append(rule)
@@ -49,12 +49,16 @@ def section_name(rule: Rule, policy: Policy) -> str:
     return " > ".join(filter(None, [*owners, rule.heading])) or rule.part
 
 
+def defines(rule: Rule, label: Label) -> bool:
+    """Whether the rule is the label's own line, and not an item of a list that completes it."""
+    return (rule.part, rule.label, rule.text) == ("labels", label.code, label.definition or label.name)
+
+
 def without(policy: Policy, rules: Collection[Rule]) -> Policy:
     """A label keeps its code and name, so that the model has the same answers to choose from."""
-    undefined = {rule.label for rule in rules if rule.part == "labels"}
 
     def kept(label: Label) -> Label:
-        return replace(label, definition="") if label.code in undefined else label
+        return replace(label, definition="") if any(defines(rule, label) for rule in rules) else label
 
     return replace(
         policy,
