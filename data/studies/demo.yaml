@@ -161,7 +161,7 @@ runs:
   - method: policy-change
     models: [smollm2-135m]
     policy: social-compact
-    revised: social
+    revised: ../demo/revised-policy.md
     subsets: [text]
     posts: 16
     development_posts: 8

@@ -30,7 +30,7 @@ datasets:
   posts: {{source: posts.csv, policy: earlier.md}}
 runs:
   - {{method: instructions, models: [reader], levels: [full], development_posts: 4}}
-  - {{method: policy-change, models: [reader], revised: '{revised}'}}
+  - {{method: policy-change, models: [reader], revised: revised.md}}
   - {{method: ablation, models: [reader]}}
 justifications: {{systems: [reader], sources: [scoring]}}
 """
@@ -80,7 +80,7 @@ def study(tmp_path, model):
     pd.DataFrame(POSTS, columns=columns).to_csv(tmp_path / "posts.csv", index=False)
     (tmp_path / "earlier.md").write_text(EARLIER)
     (tmp_path / "revised.md").write_text(REVISED)
-    (tmp_path / "study.yaml").write_text(STUDY.format(revision="a" * 40, revised=tmp_path / "revised.md"))
+    (tmp_path / "study.yaml").write_text(STUDY.format(revision="a" * 40))
     return tmp_path / "study.yaml"
 
 
