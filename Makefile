@@ -30,7 +30,7 @@ test: $(READY) ## Run the tests
 	$(RUN) pytest
 
 test-vllm: .venv-vllm/.ready ## Test the vLLM back end on a CPU build of vLLM, in .venv-vllm (x86 Linux)
-	PATH="$(VENV)-vllm/bin:$$PATH" pytest tests/backends -m vllm
+	PATH="$(VENV)-vllm/bin:$$PATH" pytest tests/backends/test_vllm_engine.py
 
 # The three removed packages come built for CUDA. Transformers 5.17 cannot read images without one of them.
 .venv-vllm/.ready: pyproject.toml
