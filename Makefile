@@ -7,10 +7,10 @@ VENV := $(CURDIR)/.venv
 READY := .venv/.ready
 RUN := PATH="$(VENV)/bin:$$PATH"
 
-.PHONY: report env test test-vllm lint lab bench clean help
+.PHONY: report env verify publish test test-vllm lint lab bench clean help
 
-report: $(READY) ## Run a study (STUDY=demo, public or a YAML file) and write its report; the default
-	$(RUN) modaudit run "$(STUDY)"
+report: $(READY) ## Run a study (STUDY=demo, public or a YAML file) and write its report; FRESH=1 computes every answer anew
+	$(RUN) modaudit run "$(STUDY)" $(if $(filter-out 0,$(FRESH)),--fresh)
 
 env: $(READY) ## Build .venv
 
@@ -25,6 +25,16 @@ else
 	.venv/bin/python -m pip install --quiet --editable ".[dev]"
 endif
 	touch $@
+
+verify: $(READY) ## Check every committed number against the committed answers, and a sample of those against the models
+	$(RUN) python scripts/verify.py
+
+publish: $(READY) ## Put the public study's figures, tables and outputs in the repository; with FRESH=1, new answers too
+ifneq ($(filter-out 0,$(FRESH)),)
+	$(RUN) modaudit run public --fresh
+	cp build/public/answers.jsonl.gz data/answers/public.jsonl.gz
+endif
+	$(RUN) python scripts/publish.py
 
 test: $(READY) ## Run the tests
 	$(RUN) pytest
@@ -49,11 +59,12 @@ lint: $(READY) ## Run ruff on all code and mypy on the source
 lab: $(READY) ## Open the notebooks in JupyterLab
 	$(RUN) jupyter lab --LabApp.default_url=/lab/tree/notebooks
 
-bench: $(READY) ## Run the benchmarks
+bench: $(READY) .venv-vllm/.ready ## Run the benchmarks, with the race against lm-eval and vLLM (x86 Linux)
+	.venv-vllm/bin/python -m pip install --quiet --no-warn-conflicts lm-eval==0.4.13
 	for script in benchmarks/bench_*.py; do $(RUN) python $$script || exit 1; done
 
 clean: ## Remove the reports; stored answers and .venv stay
 	rm -rf build
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "make %-8s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "make %-10s %s\n", $$1, $$2}' Makefile

@@ -9,7 +9,8 @@ from tqdm.auto import tqdm
 
 from modaudit.backends import Answer, Backend, Model, Request, open_backend
 from modaudit.backends.spending import budget
-from modaudit.store import AnswerStore, request_key
+from modaudit.errors import InputError
+from modaudit.store import AnswerStore, is_replay_only, request_key
 
 Observer = Callable[[Model, dict[bytes, Answer], dict[bytes, Request]], None]
 
@@ -29,6 +30,11 @@ def answer_all(model: Model, requests: Sequence[Request], title: str = "") -> li
     missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in answers}
     if _observer:
         _observer(model, answers, missing)
+    elif missing and is_replay_only():
+        raise InputError(
+            f"The study's file of answers lacks {len(missing):,} of those that {model.name} must give. "
+            "Run with --fresh (FRESH=1), or remove `answers` from the study to compute what is missing."
+        )
     if _observer or (model.backend == "openai" and os.environ.get(_NO_HOSTED_REQUESTS)):
         answers |= dict.fromkeys(missing, NOT_ASKED)
     elif missing:
@@ -71,12 +77,12 @@ def _computed(
         budget.require()
     backend, keys = _backend(model), list(missing)
     answers: dict[bytes, Answer] = {}
-    with tqdm(total=len(missing), desc=title or model.name, unit=" requests", smoothing=0.1) as progress:
+    progress = tqdm(total=len(missing), desc=title or model.name, unit=" requests", smoothing=0.1)
+    with progress, store.keeping(model.name) as keep:
         for batch in backend.answer(list(missing.values())):
             fresh = {keys[at]: answer for at, answer in batch.items()}
-            store.put(model.name, fresh)
-            # Another process may have stored its answer first, and all must report the same one.
-            answers |= fresh | store.get(fresh)
+            keep(fresh)
+            answers |= fresh
             progress.update(len(batch))
             if price:
                 budget.pay(
@@ -84,7 +90,8 @@ def _computed(
                 )
                 if len(answers) < len(missing):
                     budget.require()
-    return answers
+    # Another process may have stored its answer first, and all must report the same one.
+    return answers | store.get(answers)
 
 
 def _backend(model: Model) -> Backend:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -19,7 +20,9 @@ from modaudit.paths import cache_folder
 
 FORMAT_VERSION = 1
 FILE_NAME = "answers.sqlite"
-_WRITE_SECONDS = 1
+_WRITE_SECONDS = 0.1
+# Set by `using_store` alone. They are in the environment so that a run's notebooks follow it.
+_IN_USE, _REPLAY_ONLY = "_MODAUDIT_STORE", "_MODAUDIT_REPLAY_ONLY"
 _PAGE = 900  # Older builds of SQLite take at most 999 parameters.
 # One statement, so that it cannot see half of what another process does to a new store.
 _LAYOUT = """SELECT user_version, (SELECT count(*) FROM sqlite_master),
@@ -66,11 +69,30 @@ class Added:
     differing: int = 0
 
 
+@contextmanager
+def using_store(path: Path, replay_only: bool = False) -> Iterator[None]:
+    """Meanwhile this store takes the place of the user's, here and in the processes that start."""
+    os.environ.update({_IN_USE: str(path.absolute()), _REPLAY_ONLY: "1" * replay_only})
+    try:
+        yield
+    finally:
+        del os.environ[_IN_USE], os.environ[_REPLAY_ONLY]
+
+
+def is_own_store() -> bool:
+    return _IN_USE not in os.environ
+
+
+def is_replay_only() -> bool:
+    return bool(os.environ.get(_REPLAY_ONLY))
+
+
 class AnswerStore:
     """Any number of processes may share one. Each write is one transaction, and the first answer stands."""
 
     def __init__(self, path: Path | None = None, read_only: bool = False) -> None:
-        self.path, self._read_only = path or cache_folder() / FILE_NAME, read_only
+        self.path = path or Path(os.environ.get(_IN_USE) or cache_folder() / FILE_NAME)
+        self._read_only = read_only
         if read_only and not self.path.is_file():
             raise InputError(f"{self.path}: no such answer store. Name one, or the folder that holds it.")
         with self._transaction() as database:
@@ -136,7 +158,7 @@ class AnswerStore:
             if not page:
                 return
             for last, key, model, answer in page:
-                if not (isinstance(key, bytes) and isinstance(model, str) and _is_answer(answer)):
+                if not (isinstance(key, bytes) and isinstance(model, str) and is_answer(answer)):
                     raise InputError(
                         f"{self.path}, row {last}: this answer is damaged, or is from a later release. "
                         "Upgrade modaudit, or leave the file out."
@@ -194,7 +216,7 @@ def _decoded(stored: str) -> Answer:
     return Answer(**values | {"scores": tuple(values["scores"])})
 
 
-def _is_answer(stored: str) -> bool:
+def is_answer(stored: str) -> bool:
     try:
         answer = _decoded(stored)
     except (ValueError, TypeError, KeyError):

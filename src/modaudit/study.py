@@ -48,6 +48,8 @@ class Study(BaseModel):
     note: str = ""
     """What a reader of any result must know, such as who labelled the posts."""
     seed: int = Field(0, ge=0, strict=True)
+    answers: str | None = None
+    """A file of answers from an earlier run, to be replayed in place of the models."""
     models: dict[Name, Model]
     datasets: dict[Name, Dataset] = Field(min_length=1)
     runs: list[AnyRun]

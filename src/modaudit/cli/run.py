@@ -18,14 +18,20 @@ def run(
         float | None,
         typer.Option(metavar="DOLLARS", help="Stop before this run spends more, by the study's prices."),
     ] = None,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Compute every answer anew, and write them beside the report.")
+    ] = False,
 ) -> None:
     """Run a study and write its report. Stored answers are reused."""
     if dry_run:
         from modaudit.forecast import describe, forecast
+        from modaudit.shipped import answers_for
         from modaudit.study import load_study
 
-        typer.echo(describe(forecast(load_study(study))))
+        loaded = load_study(study)
+        with answers_for(loaded, fresh):
+            typer.echo(describe(forecast(loaded)))
     else:
         from modaudit.report.build import build_report
 
-        typer.echo(build_report(study, out, max_cost))
+        typer.echo(build_report(study, out, max_cost, fresh))

@@ -24,6 +24,7 @@ from modaudit.plan import Job, plan
 from modaudit.report.execution import execute
 from modaudit.report.manifest import manifest
 from modaudit.report.site import write_site
+from modaudit.shipped import answers_for
 from modaudit.store import AnswerStore
 from modaudit.study import Study, load_study
 
@@ -32,15 +33,22 @@ _NOTEBOOKS_AT_ONCE = 2
 log = logging.getLogger(__name__)
 
 
-def build_report(name: str, out: Path | None = None, max_cost: float | None = None) -> Path:
+def build_report(
+    name: str, out: Path | None = None, max_cost: float | None = None, fresh: bool = False
+) -> Path:
     """Inference runs here, each model loaded once, and the notebooks replay it. Returns the index page."""
     study = load_study(name)
     out = out or build_folder(study.name)
     check_writable(out / "index.html")
     if max_cost is not None:
         _check_cap(study, max_cost)
+    with answers_for(study, fresh, keep_in=out):
+        return _build(name, study, out, max_cost)
+
+
+def _build(name: str, study: Study, out: Path, max_cost: float | None) -> Path:
     with budget.capped(math.inf if max_cost is None else max_cost):
-        decisions = _infer(study)
+        decisions = infer(study)
     if budget.spent and _hosted(study):
         log.warning("By the study's prices, this run spent $%s.", f"{budget.spent:,.4f}")
     for problem, count in decisions.problem.value_counts().head(5).items():
@@ -56,7 +64,7 @@ def build_report(name: str, out: Path | None = None, max_cost: float | None = No
     return write_site(dict(zip(notebooks, records, strict=True)), provenance, out)
 
 
-def _infer(study: Study) -> pd.DataFrame:
+def infer(study: Study) -> pd.DataFrame:
     """Store every answer that a notebook will ask for, and return the decisions."""
     # None of these loads a model, so a mistake in the study shows before any does.
     jobs = plan(study)
