@@ -184,6 +184,12 @@ def test_a_model_at_chance_says_nothing_of_deco():
     assert set(criteria(dict.fromkeys(LABELS, GOLD), LABELS, summary=wrong(0.5)).verdict) == {"inconclusive"}
 
 
+def test_chance_is_judged_on_all_posts_and_not_only_on_those_whose_labels_differ():
+    differ = LABELS["appearance"] != LABELS["intention"]
+    table = criteria(dict.fromkeys(LABELS, GOLD), ["appearance", "intention"], summary=differ == GOLD)
+    assert table.verdict["D3"] == "inconclusive"
+
+
 def test_derived_labels_decide_nothing():
     blind = dict.fromkeys(LABELS, GOLD)
     assert list(criteria(blind, ["appearance", "intention"]).verdict) == [

@@ -103,7 +103,8 @@ def test_ndi_findings_count_the_clear_comparisons_and_own_up_to_undefined_ones()
     (found,) = disagreement.ndi_findings(disagreement.ndi_table(tests, "plain"))
     (undefined,) = disagreement.ndi_findings(disagreement.ndi_table(tests, "by gold label"))
     assert "1 of 1 comparisons" in found and "is 0.00" in found and "undefined" in undefined
-    assert [len(axes.texts) for axes in against_null(tests).axes] == [0, 1, 1, 1]
+    notes = [text.get_text() for axes in against_null(tests).axes for text in axes.texts]
+    assert notes == [f"{tests[0].result.index.n} posts", "undefined", "undefined", "undefined"]
 
 
 def test_pairs_are_tested_on_shared_posts_and_corrected_together():

@@ -82,7 +82,8 @@ def with_examples(decisions: pd.DataFrame, study: Study) -> Iterator[Outcome]:
         .reset_index()
     )
     ratio = mean_interval(posts.seconds, posts.seconds_other, clusters=_clusters(posts), seed=study.seed)
-    yield Outcome("M8", ratio, "It depends on the machine, and on how much of a prompt the back end reuses.")
+    remark = "It depends on the machine and on reuse of prompts. Posts of one batch share their time."
+    yield Outcome("M8", ratio, remark)
 
 
 def safety_models(decisions: pd.DataFrame, study: Study) -> Iterator[Outcome]:

@@ -60,11 +60,11 @@ def pooled(
     comparisons = [rows for rows in comparisons if len(rows)]
     if not comparisons:
         return Outcome(claim)
-    posts = pd.concat(comparisons)[["sample", "id"]].drop_duplicates()
-    taking_part = pd.concat(systems).drop_duplicates([*_SETUP, "id"]).merge(posts)
+    samples = pd.concat(comparisons)[["sample"]].drop_duplicates()
+    taking_part = pd.concat(systems).drop_duplicates([*_SETUP, "id"]).merge(samples)
     count = f"{len(comparisons)} comparison{'s' * (len(comparisons) > 1)}"
     unchecked = "Without gold labels, chance is not ruled out." * (labelled(taking_part).gold.nunique() < 2)
-    remarks = (f"{count} on {', '.join(posts['sample'].unique())}.", remark, unchecked)
+    remarks = (f"From {count} on {', '.join(samples['sample'])}.", remark, unchecked)
     found = pooled_interval(metric, comparisons, form, seed=seed)
     return Outcome(claim, found, " ".join(filter(None, remarks)), _doubt(taking_part, seed))
 

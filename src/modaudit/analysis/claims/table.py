@@ -150,7 +150,7 @@ def _deco() -> dict[str, Claim]:
         "D1": Claim(
             "DECO 5.2",
             "Skill on a data set's one label does not carry over to single criteria",
-            f"no such number; recall on the one label is over {recall} for two models",
+            f"none in our source; recall on the one label is over {recall} for two models",
             "informedness under a criterion less that on the one label",
             "a model asked about criteria and about the whole policy, and trusted labels for both",
             high=0,
@@ -158,7 +158,7 @@ def _deco() -> dict[str, Claim]:
         "D2": Claim(
             "DECO 5.2",
             "Intent and usable instructions are harder to judge than wording",
-            "no number",
+            "none in our source",
             "informedness under Intention or Demonstration less that under Appearance",
             "verdicts and trusted labels for Appearance and for another of DECO's criteria",
             high=0,
@@ -166,7 +166,7 @@ def _deco() -> dict[str, Claim]:
         "D3": Claim(
             "DECO 5.3",
             "Models often give one decision where two criteria call for different ones",
-            f"no such number; DPA is {dpa.value.min()} to {dpa.value.max()}",
+            f"none in our source; DPA is {dpa.value.min()} to {dpa.value.max()}",
             "share of such posts that get the same decision twice",
             "verdicts under two criteria, on posts whose trusted labels differ",
             low=0.25,
@@ -174,7 +174,7 @@ def _deco() -> dict[str, Claim]:
         "D4": Claim(
             "DECO 5.3",
             "Models fail to tell Intention from Demonstration",
-            f"no such number; DPA is {hardest.min()} to {hardest.max()} on ToxicChat, at stricter thresholds",
+            f"none in our source; DPA is {hardest.min()} to {hardest.max()} on ToxicChat, stricter setting",
             "DPA less SPA for that pair",
             "verdicts under both criteria, on posts whose trusted labels for them differ",
             high=0,
