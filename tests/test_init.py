@@ -93,6 +93,9 @@ class TestLocalModels:
         assert f"{10 * 42} decisions" in said
         assert Path("posts.csv").read_bytes() == before
 
+    def test_the_manual_quotes_what_it_says(self):
+        assert f"```text\n{init()}```" in (Path(__file__).parents[1] / "docs" / "your-own.md").read_text()
+
     def test_the_commented_settings_work_once_switched_on(self):
         init()
         Path("revised.md").write_text(Path("rules.md").read_text() + "- Boasting is allowed.\n")

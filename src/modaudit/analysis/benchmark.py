@@ -178,7 +178,11 @@ def imports(files: Sequence[ImportedFile]) -> pd.DataFrame:
 
 def rate_findings(rates: pd.DataFrame) -> Iterator[str]:
     for (name, platform), rows in rates.groupby(["dataset", "platform"], sort=False):
-        unsafe = [f"{row.unsafe:.0%} of {row.subset}" for row in rows.itertuples() if row.unsafe.n]
+        unsafe = [
+            f"{row.unsafe:.0%} of {row.subset}" + " labelled" * (row.unsafe.n < row.posts)
+            for row in rows.itertuples()
+            if row.unsafe.n
+        ]
         flagged = [f"{row.flagged:.0%} of {row.subset}" for row in rows.itertuples()]
         if unsafe:
             is_stand_in = platform != "platform" and "moderated" in set(rows.subset)
