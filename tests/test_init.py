@@ -12,7 +12,7 @@ import pytest
 from typer.testing import CliRunner
 
 from modaudit import inference
-from modaudit.backends import Model
+from modaudit.backends import Message, Model, Request
 from modaudit.backends.room import Ruler
 from modaudit.cli import app
 from modaudit.cli.options import named_model
@@ -151,6 +151,11 @@ class TestLocalModels:
         assert controls == ["<|im_start|>", "<|im_end|>"] * 2 + ["<|im_start|>"]  # System, user, reply.
         assert post.text in encoder.tokenizer.decode(tokens)
         assert encoder.tokenizer.decode(tokens).count("<|im_end|>") == 4
+
+    def test_a_vision_model_is_measured_with_its_text_in_the_prompt(self):
+        ruler = Ruler(Model(name="HuggingFaceTB/SmolVLM-256M-Instruct").pinned())
+        short, long = (ruler.left_by(Request((Message("user", ("a" + " a" * more,)),))) for more in (0, 100))
+        assert short - long == 100
 
     def test_a_model_that_reads_no_policy_is_refused(self):
         with pytest.raises(InputError, match="reads no policy"):

@@ -27,8 +27,7 @@ class Ruler:
             cause = str(error).strip().splitlines()[0]
             raise InputError(f"{model.name} could not be loaded as a {model.kind} model: {cause}") from error
         self.context = _context(model, SimpleNamespace(config=config), tokenizer)
-        # A vision-language model's template wants typed content, which a templater of its own brings about.
-        self.encoder = PromptEncoder(model, tokenizer, tokenizer if model.sees_images else None)
+        self.encoder = PromptEncoder(model, tokenizer)
 
     def tokens(self, text: str) -> int:
         return len(self.encoder.tokenize(self.encoder.as_text(text)))

@@ -64,7 +64,7 @@ def init(
     remarks = [*_about_labels(studied, rules, is_scored=not endpoint)]
     remarks += [remark for draft in drafts.values() for remark in draft.remarks]
     if rules.notes:
-        remarks.append(f"To see what was guessed about the policy: modaudit policy {shlex.quote(policy)}")
+        remarks.append(f"To see how the policy was read: modaudit policy {shlex.quote(policy)}")
     lines = [
         *_about_posts(read, studied),
         f"Policy: {len(rules.rules):,} rules. Violations: {named}.",
