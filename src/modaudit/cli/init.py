@@ -65,6 +65,8 @@ def init(
     remarks += [remark for draft in drafts.values() for remark in draft.remarks]
     if rules.notes:
         remarks.append(f"To see how the policy was read: modaudit policy {shlex.quote(policy)}")
+    # A file without an ending might be taken for a built-in study.
+    command = f"modaudit run {shlex.quote(str(out) if out.suffix else f'{out.parent}/{out.name}')}"
     lines = [
         *_about_posts(read, studied),
         f"Policy: {len(rules.rules):,} rules. Violations: {named}.",
@@ -75,7 +77,8 @@ def init(
         ),
         *(f"Note: {remark}" for remark in remarks),
         f"Wrote {out}, which asks for {decisions:,} decisions. Next:",
-        f"  modaudit run {shlex.quote(str(out) if out.suffix else f'{out.parent}/{out.name}')}",
+        *[f"  {command} --dry-run  # Add prices to the study to see the cost."] * bool(endpoint),
+        f"  {command}",
     ]
     typer.echo("\n".join(lines))
 

@@ -39,8 +39,11 @@ def named_model(name: str, endpoint: str | None, key_variable: str | None) -> "M
             raise InputError("--key-variable serves only --endpoint. Add that, or set HF_TOKEN instead.")
         return Model(name=name).pinned()
     address = None if endpoint.rstrip("/") == _OPENAI else endpoint or "empty"
+    temperature = 0 if address else None  # OpenAI's reasoning models reject any.
     try:
-        return Model(name=name, backend="openai", base_url=address, key_variable=key_variable).pinned()
+        return Model(
+            name=name, backend="openai", base_url=address, key_variable=key_variable, temperature=temperature
+        ).pinned()
     except ValidationError as error:  # Its own text would quote the values, and one may be a key.
         cause = error.errors()[0]["ctx"]["error"]
         for setting, option in (("`base_url`", "--endpoint"), ("`key_variable`", "--key-variable")):
