@@ -88,7 +88,7 @@ def test_under_papermill_the_notebook_replays_lists_posts_and_makes_no_widget(st
     assert not notebook.metadata.get("widgets", {})
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert {output.output_type for output in outputs} == {"display_data"}
-    html = "".join(output.data["text/html"] for output in outputs)
+    html = "".join(output.data.get("text/html", "") for output in outputs)
     assert html.count("A widget appears here") == 2
     assert "&lt;script&gt;alert(1)" in html
     assert "alert" not in in_sight(html)

@@ -49,11 +49,11 @@ def error_rates(decisions: pd.DataFrame, seed: int) -> pd.DataFrame:
                 key
                 | {"group": group, "scored": len(scored(own)), "unscored": len(own) - len(scored(own))}
                 | counts
-                | {"flag_rate": measure("flag_rate", own, seed)}
-                | {"error_rate": proportion_interval(wrong, clusters=judged.cluster, seed=seed)}
                 | {name: measure(name, own, seed) for name in RATES}
                 | {"stands_out": "; ".join(_gaps(known, str(group), level, seed))}
                 | {"caution": "small group" if is_small else ""}
+                | {"error_rate": proportion_interval(wrong, clusters=judged.cluster, seed=seed)}
+                | {"flag_rate": measure("flag_rate", own, seed)}
             )
     return pd.DataFrame(table)
 

@@ -40,7 +40,8 @@ def thresholds(
             row = key | {"metric": metric, "target": target, "development_posts": len(own)}
             row |= {"threshold": cut, "on_development": reached, "labelled": len(labelled(tested))}
             row |= {name: measure(name, tested, seed) for name in ("precision", "recall", "flag_rate")}
-            table.append(row | {"outcome": _outcome(row), "warning": "; ".join(filter(None, warnings))})
+            row |= {"warning": "; ".join(filter(None, warnings))}
+            table.append(key | {"metric": metric, "target": target, "outcome": _outcome(row)} | row)
     return pd.DataFrame(table)
 
 

@@ -5,7 +5,6 @@ from IPython.display import HTML, display
 from IPython.utils.capture import capture_output
 
 from modaudit.explore import markup
-from modaudit.posts import SOURCES
 from modaudit.section import Section
 
 
@@ -13,7 +12,7 @@ def list_posts(section: Section, table: pd.DataFrame, name: str, caption: str) -
     """`table` has the columns dataset and id. Other people's posts are given by id alone."""
     if table.empty:
         section.note(f"{caption} There are none.")
-    elif any(each.source in SOURCES.keys() - {"demo"} for each in section.study.datasets.values()):
+    elif not section.shows_text:
         section.table(table, name, caption)
     else:
         with capture_output():  # Only the file is wanted, since the same rows follow with their posts.
