@@ -115,10 +115,10 @@ def test_a_crash_loses_only_the_batch_in_flight(monkeypatch):
     assert asked == [["a", "b"], ["b"]]
 
 
-def test_fast_batches_wait_a_second_at_most_and_survive_an_interrupt(monkeypatch):
+def test_fast_batches_share_a_write_and_survive_an_interrupt(monkeypatch):
     store, stored = AnswerStore(), []
     with pytest.raises(KeyboardInterrupt), store.keeping("m") as keep:
-        for now in (0, 0.4, 0.8, 1.2, 1.3):
+        for now in (0, 0.04, 0.08, 0.12, 0.13):
             monkeypatch.setattr("modaudit.store.time.monotonic", lambda now=now: now)
             keep({str(now).encode(): Answer()})
             stored.append(len(list(store.rows())))

@@ -38,9 +38,8 @@ def read_answers(path: Path) -> Iterator[Row]:
         raise InputError(f"{path}: no such file of answers. Mend or remove `answers` in the study.")
     try:
         with gzip.open(path) as file:
-            if (version := json.loads(file.readline())[_VERSION_KEY]) > FORMAT_VERSION:
-                raise InputError(f"{path} has the newer answers format {version}. Upgrade modaudit.")
-            for line in map(json.loads, file):
+            version = json.loads(file.readline())[_VERSION_KEY]
+            for line in map(json.loads, file) if version <= FORMAT_VERSION else ():
                 row = Row(bytes.fromhex(line["key"]), line["model"], json.dumps(line["answer"]))
                 if not is_answer(row.answer):
                     raise ValueError
@@ -49,6 +48,8 @@ def read_answers(path: Path) -> Iterator[Row]:
         raise InputError(
             f"{path} is damaged, or is not a file of answers. Fetch it again, or run with --fresh."
         ) from None
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} has the newer answers format {version}. Upgrade modaudit.")
 
 
 def shipped_answers(study: Study) -> Iterable[Row]:

@@ -60,7 +60,7 @@ def test_a_dry_run_sends_nothing_and_counts_what_the_run_then_sends(server, stud
     path = study(MORE)
     (before,) = forecast(load_study(path))
     assert not server.received
-    build._infer(load_study(path))
+    build.infer(load_study(path))
     assert (before.name, before.stored, before.missing) == ("api", 0, len(server.received))
     assert before.most_output_tokens == sum(body["max_tokens"] for body in server.received)
     sent = re.sub(r"base64,[^\"]*", "x" * 4000, json.dumps([body["messages"] for body in server.received]))

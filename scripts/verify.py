@@ -1,0 +1,82 @@
+"""Check the committed results against the committed answers, and a sample of those against the models."""
+
+import json
+import math
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from pathlib import Path
+
+from publish import ROOT, rebuilt
+
+from modaudit.posts.post import lottery
+from modaudit.report.build import infer
+from modaudit.shipped import shipped_answers, store_of
+from modaudit.store import Added, Row
+from modaudit.study import Study, load_study
+
+TOLERANCE = 1e-6
+ANSWERS_A_MODEL = 16
+_NUMBER = re.compile(r"(?<![\w.])(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)(?!\w)")
+
+
+def differences(files: dict[str, bytes], root: Path) -> Iterator[str]:
+    """Pictures vary with the machine's fonts, so they need only be there. Their tables are compared."""
+    committed = {path.relative_to(root).as_posix() for path in root.glob("figures/**/*") if path.is_file()}
+    for name in sorted(committed | set(files)):
+        if name not in files:
+            yield f"{name}: the study does not make this file"
+        elif not (root / name).is_file():
+            yield f"{name}: missing"
+        elif not name.endswith((".png", ".pdf")):
+            texts = (_lines(name, content) for content in ((root / name).read_bytes(), files[name]))
+            for old, new in zip_longest(*texts, fillvalue=""):
+                if gap := _first_gap(old, new):
+                    yield f"{name}: {gap}, in the line that starts {old[:60]!r}"
+                    break
+
+
+def recomputed(study: Study, size: int = ANSWERS_A_MODEL) -> Added:
+    """Withhold a seeded sample of each model's answers, have the study ask for them, and compare."""
+    by_model: dict[str, list[Row]] = defaultdict(list)
+    for row in sorted(shipped_answers(study), key=lambda row: lottery(study.seed, row.key.hex())):
+        by_model[row.model].append(row)
+    with store_of((row for rows in by_model.values() for row in rows[size:]), replay_only=False) as store:
+        infer(study)
+        return store.add(row for rows in by_model.values() for row in rows[:size])
+
+
+def _lines(name: str, content: bytes) -> Iterable[str]:
+    if not name.endswith(".ipynb"):
+        return content.decode().splitlines()
+    outputs = [output for cell in json.loads(content)["cells"] for output in cell.get("outputs", ())]
+    shown = [each.get("data") or {"text/plain": each["text"]} for each in outputs]
+    return ["".join(text) for data in shown for kind, text in sorted(data.items()) if kind != "image/png"]
+
+
+def _first_gap(old: str, new: str) -> str | None:
+    pairs = zip_longest(_NUMBER.split(old), _NUMBER.split(new), fillvalue="")
+    for at, (was, now) in enumerate(pairs):
+        are_numbers = at % 2 and was and now
+        if was != now and not (
+            are_numbers and math.isclose(float(was), float(now), rel_tol=TOLERANCE, abs_tol=TOLERANCE)
+        ):
+            return f"committed {was[:60]!r}, rebuilt {now[:60]!r}"
+    return None
+
+
+def main() -> None:
+    files = rebuilt()
+    if found := list(differences(files, ROOT)):
+        sys.exit("\n".join([*found, "If the change is meant, run `make publish`."]))
+    print(f"All {len(files)} files are there, and their numbers agree within {TOLERANCE:g}.")
+    counts = recomputed(load_study("public"))
+    if counts.differing or counts.new:
+        sys.exit(f"Of the sampled answers, {counts.differing} differ and {counts.new} were not asked for.")
+    print(f"All {counts.same} recomputed answers agree within 0.001.")
+
+
+if __name__ == "__main__":
+    main()
