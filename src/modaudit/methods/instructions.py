@@ -89,7 +89,8 @@ class LabelHypotheses:
 
     def requests(self, post: Post) -> list[Request]:
         claims = tuple(
-            f"This post is {label.name}. {label.definition}".strip() for label in self.policy.violations
+            f"This post is {label.name}. {self.policy.meaning(label)}".strip()
+            for label in self.policy.violations
         )
         return [Request((Message("user", post_parts(post)),), choices=claims)]
 
