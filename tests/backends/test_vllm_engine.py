@@ -218,7 +218,9 @@ class TestHostedBackEndOnVllmsServer(Contract):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         options = f"--revision {REVISION} --dtype float32 --max-model-len 1024 --enforce-eager --port {port}"
-        command = ["vllm", "serve", SMOLLM, "--host", "127.0.0.1", *options.split()]
+        # `vllm serve` does not start under the CPU build's package name.
+        module = "vllm.entrypoints.launchers.api_server.entry"
+        command = [sys.executable, "-m", module, "--model", SMOLLM, "--host", "127.0.0.1", *options.split()]
         local = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
         with subprocess.Popen(command, env=os.environ | local) as server:
             try:
