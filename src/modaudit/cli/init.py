@@ -69,7 +69,7 @@ def init(
     command = f"modaudit run {shlex.quote(str(out) if out.suffix else f'{out.parent}/{out.name}')}"
     lines = [
         *_about_posts(read, studied),
-        f"Policy: {len(rules.rules):,} rules. Violations: {named}.",
+        f"Policy: {len(rules.rules):,} rule{'s' * (len(rules.rules) > 1)}. Violations: {named}.",
         *(
             f"Model: {each.name} ({'at the endpoint' if endpoint else each.kind}), "
             f"by the methods {', '.join(run['method'] for run in draft.runs)}."
