@@ -9,6 +9,7 @@ from threading import Thread
 
 import pandas as pd
 import pytest
+from huggingface_hub import hf_hub_download
 from typer.testing import CliRunner
 
 from modaudit import inference
@@ -156,6 +157,13 @@ class TestLocalModels:
         ruler = Ruler(Model(name="HuggingFaceTB/SmolVLM-256M-Instruct").pinned())
         short, long = (ruler.left_by(Request((Message("user", ("a" + " a" * more,)),))) for more in (0, 100))
         assert short - long == 100
+
+    def test_a_model_in_a_folder_is_found_from_the_study(self):
+        Path("tuned").symlink_to(Path(hf_hub_download(CAUSAL, "tokenizer.json")).parent)
+        init("--out", "far/study.yaml", models=["tuned"])
+        (name,) = {name for name, _ in planned("far/study.yaml")}
+        assert Path(name).samefile("tuned")
+        assert list(load_study("far/study.yaml").models) == ["tuned"]
 
     def test_a_model_that_reads_no_policy_is_refused(self):
         with pytest.raises(InputError, match="reads no policy"):

@@ -1,6 +1,6 @@
 """Splits for data that brings none. Those of public data are the same in every study."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -38,11 +38,14 @@ def set_aside(posts: Sequence[Post], shares: Shares, seed: int) -> list[Post]:
     splits: dict[str, Split] = {}
     for groups in strata.values():
         total = sum(map(len, groups))
-        room = Counter[Split](development=round(shares.development * total), pool=round(shares.pool * total))
+        room: dict[Split, int] = {
+            "development": round(shares.development * total),
+            "pool": round(shares.pool * total),
+        }
         for group in groups[1:]:  # However the shares round, one group is left to test.
-            if split := next((split for split, left in room.items() if left >= len(group)), None):
-                room[split] -= len(group)
-                splits |= {post.id: split for post in group}
+            if fitting := [split for split, left in room.items() if left >= len(group)]:
+                room[fitting[0]] -= len(group)
+                splits |= {post.id: fitting[0] for post in group}
     return [replace(post, split=splits[post.id]) if post.id in splits else post for post in posts]
 
 
