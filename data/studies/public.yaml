@@ -3,6 +3,7 @@ version: 1
 name: public
 note: Gold labels are by the people credited in each data set.
 seed: 1
+answers: public
 
 models:
   bart-mnli:
@@ -51,74 +52,83 @@ datasets:
   toxicchat: {source: toxicchat, policy: toxicchat, benchmark: *benchmark}
 
 runs:
-  - method: instructions
+  # The aggregated label and the three criteria. Every other sample is a part of these.
+  - &large
+    method: summary
+    models: [bart-mnli, flan-t5]
+    datasets: [hatecheck]
+    posts: 1000
+    development_posts: 100
+  - {<<: *large, method: criteria, definitions: false}
+  - &long
+    <<: *large
+    datasets: [openai-moderation, toxicchat]
+    posts: 400
+    development_posts: 60
+  - {<<: *long, method: criteria, definitions: false}
+  - &levels
+    method: instructions
     models: [smollm2-135m, flan-t5]
-    posts: 40
-    development_posts: 12
-  - method: summary
-    models: [bart-mnli, flan-t5, smollm2-135m]
+    datasets: [hatecheck]
     posts: 150
-    development_posts: 32
-  - method: examples
+    development_posts: 24
+  - {<<: *levels, datasets: [openai-moderation, toxicchat], posts: 50, development_posts: 12}
+  - &examples
+    method: examples
     models: [smollm2-135m]
-    datasets: [hatecheck, toxicchat]
+    datasets: [hatecheck]
     per_label: 2
     pool_posts: 50
     example_characters: 160
-    posts: 40
-    development_posts: 16
+    posts: 150
+    development_posts: 24
+  - {<<: *examples, datasets: [toxicchat], posts: 50, development_posts: 12}
   # One call cannot hold examples of all eight labels in this model's 512 tokens.
-  - method: examples
+  - <<: *examples
     variant: thematic
-    models: [smollm2-135m]
     datasets: [openai-moderation]
     calls: thematic
     groups: {sexual and graphic: [S, SH, V2], hostile: [H, H2, V, HR]}
     selections: [prototypical]
     per_label: 1
-    pool_posts: 50
     example_characters: 120
-    posts: 20
-    development_posts: 16
-  - method: nearest
-    models: [minilm]
-    pool_posts: 50
-    posts: 150
-    development_posts: 40
-  - method: criteria
-    models: [bart-mnli, flan-t5, smollm2-135m]
-    datasets: [hatecheck]
-    labelled_only: true
-    definitions: false
-    posts: 200
-    development_posts: 40
+    posts: 50
+    development_posts: 12
+  - {<<: *large, method: nearest, models: [minilm], pool_posts: 50}
+  - {<<: *long, method: nearest, models: [minilm], pool_posts: 50}
   - method: llama-guard
     variant: Llama Guard stand-in
     models: [smollm2-135m]
     base: smollm2-135m
     version: 4
     prompt: stand-in
-    posts: 20
+    posts: 50
     development_posts: 12
   - method: shieldstral
     variant: Shieldstral stand-in
     models: [smollm2-135m]
     base: smollm2-135m
     datasets: [hatecheck, toxicchat]
-    posts: 20
+    posts: 50
   - method: classifier
     variant: toxicity stand-in
     models: [sentiment]
     classes: {NEGATIVE: unsafe}
-    posts: 40
+    posts: 50
+  - method: ablation
+    models: [flan-t5]
+    datasets: [hatecheck]
+    sections: [Equal dignity, Protected expression, S1 hateful > Scope, S0 not-hateful > Scope]
+    posts: 50
+    development_posts: 24
 
 # No quotes: a written justification may repeat a post, and these posts are other people's.
 justifications:
   systems: [smollm2-135m, flan-t5]
-  posts: 6
+  posts: 12
   sources: [scoring]
 
 annotators:
-  - {model: bart-mnli, datasets: [hatecheck], posts: 48}
-  - {model: flan-t5, datasets: [hatecheck], definitions: false, posts: 48}
-  - {model: flan-t5, datasets: [openai-moderation], definitions: false, posts: 30}
+  - {model: bart-mnli, datasets: [hatecheck], posts: 100}
+  - {model: flan-t5, datasets: [hatecheck], definitions: false, posts: 100}
+  - {model: flan-t5, datasets: [openai-moderation, toxicchat], definitions: false, posts: 50}

@@ -23,6 +23,7 @@ from modaudit.posts import SOURCES
 from modaudit.report.record import Record
 from modaudit.report.saving import save_table, source_line
 from modaudit.report.tables import POST_TEXT, table_html
+from modaudit.shipped import supply
 from modaudit.study import load_study
 
 
@@ -39,10 +40,13 @@ class Section:
     def __init__(self, name: str, study: str, out: str = "") -> None:
         _refuse_unknown_parameters()
         self.study = load_study(study)
+        supply(self.study)
         self.seed = self.study.seed
         self.out = Path(out) if out else build_folder(self.study.name)
         self._name = name
         self._record = Record()
+        if get_ipython():  # Saved outputs may be those of another study than the parameters cell names.
+            self.note(self._source)
 
     @property
     def shows_text(self) -> bool:

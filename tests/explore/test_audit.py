@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 from modaudit import Audit
-from modaudit.analysis import ablation, groups, policy_change, setups
+from modaudit.analysis import ablation, efficiency, groups, policy_change, setups
 from modaudit.backends import Answer, Cuttable
 from modaudit.errors import InputError
+from modaudit.report.manifest import manifest
 
 
 def test_a_revision_flips_the_posts_that_its_words_reach_and_new_codes_flip_none(audit):
@@ -138,3 +139,9 @@ def test_opening_a_post_that_failed_gives_the_cause_and_does_not_ask_again(audit
     asked = model.asked
     assert audit.post("calm").answer[0] == "The server is down."
     assert model.asked == asked
+
+
+def test_the_manifest_knows_the_revised_policy_and_costs_leave_out_the_ablation(audit):
+    assert set(manifest(audit.study)["policies"]) == {"earlier.md", "revised.md"}
+    timed = efficiency.timed(audit.decisions().assign(seconds=1.0), audit.study)
+    assert set(timed.method) == {"instructions", "policy-change", "baseline"}

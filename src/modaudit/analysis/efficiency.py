@@ -31,8 +31,11 @@ def kind_of(model: Model) -> str:
 
 
 def timed(decisions: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """The decisions that a model worked on, verdict or not, with their kind of model and post, and cost."""
-    rows = decisions[decisions.seconds > 0]
+    """The decisions that a model worked on, verdict or not, with their kind of model and post, and cost.
+
+    An ablation's many wordings are no setups to choose among, and would swamp those that are.
+    """
+    rows = decisions[(decisions.seconds > 0) & (decisions.method != "ablation")]
     models = {alias: study.model(alias) for alias in rows.model.unique() if alias in study.models}
     dollars = np.full(len(rows), np.nan)
     for alias, model in models.items():

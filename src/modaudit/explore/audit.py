@@ -14,6 +14,7 @@ from modaudit.explore import editing, replay
 from modaudit.justifications import Justified, justify
 from modaudit.plan import Job, plan
 from modaudit.posts import Post
+from modaudit.shipped import supply
 from modaudit.study import Study, load_study
 
 
@@ -25,6 +26,7 @@ class Audit:
 
     def __init__(self, study: str | Path | Study = "demo") -> None:
         self.study = study if isinstance(study, Study) else load_study(study)
+        supply(self.study)
 
     def decisions(
         self,

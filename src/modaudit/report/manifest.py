@@ -9,6 +9,8 @@ from importlib import metadata
 from typing import Any
 
 from modaudit import decisions, store
+from modaudit.methods.policy_change import PolicyChangeRun
+from modaudit.policy import load_policy
 from modaudit.posts import Post, fingerprint
 from modaudit.study import Study
 
@@ -21,6 +23,8 @@ def manifest(study: Study) -> dict[str, Any]:
     policies |= {
         run.policy: study.policy(next(iter(study.datasets)), run) for run in study.runs if run.policy
     }
+    revisions = (run.revised for run in study.runs if isinstance(run, PolicyChangeRun))
+    policies |= {name: load_policy(name, study.folder) for name in revisions}
     return {
         "version": FORMAT_VERSION,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
