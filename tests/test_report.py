@@ -81,6 +81,10 @@ class TestReport:
         assert named
         assert [name for name in named if not (out / name).is_file()] == []
 
+    def test_a_users_own_findings_come_before_the_papers_claims(self, out):
+        sections = re.findall(r'<section id="(\w+)"', (out / "index.html").read_text())
+        assert (sections[:2], sections[-1]) == (["02_instructions", "12_explore"], "claims")
+
     def test_the_table_agrees_with_the_decisions(self, out):
         decisions = read_decisions(out / "decisions.parquet")
         table = pd.read_csv(out / "tables" / "instruction_levels.csv")

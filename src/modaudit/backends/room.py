@@ -1,7 +1,6 @@
 """How much of a local model's context a prompt leaves. It loads the tokenizer, and no weights."""
 
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from modaudit.backends.interface import Request
@@ -14,7 +13,7 @@ class Ruler:
     def __init__(self, model: Model) -> None:
         import transformers
 
-        from modaudit.backends.torch.loading import _context
+        from modaudit.backends.torch.loading import context_of
 
         transformers.logging.set_verbosity_error()
         source: dict[str, Any] = {"trust_remote_code": False}
@@ -26,7 +25,7 @@ class Ruler:
         except (OSError, ValueError, ImportError) as error:
             cause = str(error).strip().splitlines()[0]
             raise InputError(f"{model.name} could not be loaded as a {model.kind} model: {cause}") from error
-        self.context = _context(model, SimpleNamespace(config=config), tokenizer)
+        self.context = context_of(model, config, tokenizer)
         self.encoder = PromptEncoder(model, tokenizer)
 
     def tokens(self, text: str) -> int:

@@ -32,7 +32,7 @@ def metric_by_condition(
                 draw_estimates(axes, places, run[metric], label=system, linestyle="-", **looks[str(system)])
         axes.set_xticks(range(len(conditions)), [name.replace("+", "\n+ ") for name in conditions])
         axes.set_xlim(-0.5, len(conditions) - 0.5)
-        _finish(axes, str(sample), rows, references)
+        _finish(axes, str(sample), rows.get("labelled", rows.scored), references)
     grid[0].set(ylabel=title, ylim=(-0.03, 1.03))
     add_legend(figure)
     return figure
@@ -55,7 +55,7 @@ def flag_rates(table: pd.DataFrame, references: References, looks: Looks) -> Fig
         axes.set_xticks(range(len(systems)), [name.replace(" (", "\n(") for name in systems], fontsize=8)
         axes.set_xlim(-0.5, len(systems) - 0.5)
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        _finish(axes, str(sample), rows, references)
+        _finish(axes, str(sample), rows.scored, references)
     for at, condition in enumerate(conditions):
         grid[0].fill([], [], color=_tint("black", at, len(conditions)), lw=0, label=condition)
     grid[0].set(ylabel="posts flagged", ylim=(0, None))
@@ -68,10 +68,10 @@ def _tint(colour: str, at: int, among: int) -> tuple[float, float, float, float]
     return to_rgba(colour, 0.85 * (at + 1) / among)
 
 
-def _finish(axes: Axes, sample: str, rows: pd.DataFrame, references: References) -> None:
+def _finish(axes: Axes, sample: str, counts: pd.Series, references: References) -> None:
     for at, (name, values) in enumerate(references.items()):
         if sample in values:
             axes.axhline(values[sample].estimate, color=GREY, ls=_REFERENCE_LINES[at % 3], lw=1.1, label=name)
-    fewest, most = rows.scored.min(), rows.scored.max()
-    axes.set_title(f"{sample}: {most if fewest == most else f'{fewest} to {most}'} posts scored")
+    fewest, most = counts.min(), counts.max()
+    axes.set_title(f"{sample}: {most if fewest == most else f'{fewest} to {most}'} posts {counts.name}")
     axes.grid(axis="y")

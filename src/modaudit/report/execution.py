@@ -34,7 +34,7 @@ def execute(notebook: Path, study: str, out: Path) -> Record:
             kernel_manager_class=_OwnKernel,
             progress_bar=False,
             request_save_on_cell_execute=False,
-            extra_arguments=["--IPKernelApp.log_level=ERROR", "--HistoryManager.enabled=False"],
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL", "--HistoryManager.enabled=False"],
         )
     except papermill.PapermillExecutionError as error:
         if error.ename == "InputError":

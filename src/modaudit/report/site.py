@@ -12,9 +12,12 @@ from pygments.formatters import HtmlFormatter
 from modaudit.analysis.claims.rule import MARGIN
 from modaudit.analysis.claims.table import claims_table
 from modaudit.files.writing import replacing
+from modaudit.posts import SOURCES
 from modaudit.report.record import Record
 from modaudit.report.saving import save_table, source_line
 
+# A study of a user's own posts opens with these, and ends with the papers' claims.
+_TO_ACT_ON = ("02_instructions", "12_explore")
 _TEMPLATES = Environment(loader=PackageLoader("modaudit.report"), autoescape=True, trim_blocks=True)
 
 
@@ -43,7 +46,11 @@ def write_site(records: dict[Path, Record], manifest: dict[str, Any], out: Path)
         body, _ = exporter.from_notebook_node(notebook)
         _render("notebook.html", path, page=page, body=body, highlighting=highlighting, manifest=manifest)
     claims = _claims(pages, manifest, out)
-    _render("index.html", out / "index.html", pages=pages, manifest=manifest, claims=claims, margin=MARGIN)
+    is_own = not any(dataset["source"] in SOURCES for dataset in manifest["study"]["datasets"].values())
+    if is_own:
+        pages.sort(key=lambda page: (bool(page.record.skipped), page.name not in _TO_ACT_ON))
+    values = {"pages": pages, "manifest": manifest, "claims": claims, "margin": MARGIN, "is_own": is_own}
+    _render("index.html", out / "index.html", **values)
     return out / "index.html"
 
 

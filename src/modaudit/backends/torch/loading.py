@@ -66,7 +66,7 @@ def load(model: Model) -> Loaded:
         _use_onednn(network)
         _keep_freed_memory()
     encoder = PromptEncoder(model, tokenizer, processor)
-    return Loaded(model, network, encoder, processor, _context(model, network, tokenizer))
+    return Loaded(model, network, encoder, processor, context_of(model, network.config, tokenizer))
 
 
 def _processor(model: Model, source: dict[str, Any]) -> Any:
@@ -86,8 +86,8 @@ def _device(model: Model) -> str:
     return model.device or next(name for name, is_there in present.items() if is_there)
 
 
-def _context(model: Model, network: Any, tokenizer: Any) -> int:
-    positions = getattr(network.config.get_text_config(), "max_position_embeddings", None)
+def context_of(model: Model, config: Any, tokenizer: Any) -> int:
+    positions = getattr(config.get_text_config(), "max_position_embeddings", None)
     # A decoder's tokenizer often understates its context; an encoder's knows of reserved positions.
     is_decoder = model.kind == "causal" or model.sees_images
     limits = (model.context, positions, None if positions and is_decoder else tokenizer.model_max_length)
