@@ -17,6 +17,8 @@ from modaudit.backends.prompts import PromptEncoder
 from modaudit.backends.vllm.engine import Output
 from modaudit.errors import InputError
 from modaudit.methods import Setting
+from modaudit.methods.ablation import AblationRun
+from modaudit.methods.examples import ExamplesRun
 from modaudit.methods.instructions import InstructionsRun
 from modaudit.plan import plan
 from modaudit.policy import load_policy
@@ -190,14 +192,15 @@ def test_no_verdict_is_taken_from_inside_a_trace(scripted):
     assert answers(scripted(echo, "<think></think>"), [ask("?", max_tokens=50)])[0].status == "ok"
 
 
-def test_only_a_back_end_that_follows_a_schema_has_it_in_its_key():
-    policy, run = load_policy("social"), InstructionsRun(models=["m"], answer="json")
-    bound, free = (
-        run.conditions(Setting(Model(**ENTRY | {"backend": name}), policy))["full"].requests(Post("1", "Hi"))[
-            0
-        ]
-        for name in ("vllm", "torch")
-    )
+@pytest.mark.parametrize(
+    ("kind", "options"), [(InstructionsRun, {}), (AblationRun, {}), (ExamplesRun, {"selections": ["random"]})]
+)
+def test_only_a_back_end_that_follows_a_schema_has_it_in_its_key(kind, options):
+    policy, run = load_policy("social"), kind(models=["m"], answer="json", **options)
+    pool = [post for post in load_study("demo").posts("demo") if post.split == "pool"]
+    settings = (Setting(Model(**ENTRY | {"backend": name}), policy, pool) for name in ("vllm", "torch"))
+    methods = (next(iter(run.conditions(setting).values())) for setting in settings)
+    bound, free = (method.requests(Post("1", "Hi"))[0] for method in methods)
     assert json.loads(bound.schema)["properties"]["label"]["enum"] == [label.code for label in policy.labels]
     assert (free.schema, free.messages) == ("", bound.messages)
     assert request_key("m", bound) != request_key("m", free)

@@ -46,8 +46,9 @@ class ExamplesRun(Run):
         policies = [setting.policy]
         if self.calls == "thematic":
             policies = votes.thematic_policies(setting.policy, self.groups or votes.PAPER_GROUPS)
+        constrained = setting.model.follows_schemas
         return {
-            selection: Examples(self, selection, pool, setting.policy, policies, setting.seed)
+            selection: Examples(self, selection, pool, setting.policy, policies, setting.seed, constrained)
             for selection in self.selections
         }
 
@@ -71,6 +72,7 @@ class Examples:
     call_policies: Sequence[Policy]
     """The whole policy, or one for each thematic group."""
     seed: int
+    constrained: bool = False
     _shown: dict[Post, tuple[Part, ...]] = field(default_factory=dict)
 
     def chosen(self, post: Post) -> list[Post]:
@@ -115,7 +117,9 @@ class Examples:
 
     def _instructions(self, policy: Policy, examples: tuple[Part, ...] = ()) -> Instructions:
         run = self.run
-        return Instructions(policy, run.level, run.answer, run.order, run.max_tokens, examples)
+        return Instructions(
+            policy, run.level, run.answer, run.order, run.max_tokens, examples, self.constrained
+        )
 
     def _parts(self, examples: list[Post]) -> tuple[Part, ...]:
         """Models favour the labels that they read last, so the order is drawn, alike for every post."""
