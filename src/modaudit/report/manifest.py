@@ -63,4 +63,5 @@ def _fingerprint(posts: list[Post]) -> str:
 def _versions() -> dict[str, str]:
     required = [line for line in metadata.requires("modaudit") or [] if "extra ==" not in line]
     names = ["modaudit", *(re.split(r"[^\w-]", line)[0] for line in required)]
+    names += [extra for extra in ("vllm", "ray") if any(metadata.distributions(name=extra))]
     return {"python": platform.python_version()} | {name: metadata.version(name) for name in names}

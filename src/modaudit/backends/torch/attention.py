@@ -1,6 +1,7 @@
 """Attention over a tree of tokens, in which each token sees its own ancestors and nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -28,10 +29,10 @@ class TokenTree:
     Branch nodes are numbered in the order added; the trunk's last token is node -1.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, last_layer: int) -> None:
+        self._last_layer = last_layer
         self.trunk: Tokens = ()
         self._memory: dict[int, torch.Tensor] = {}
-        self._kernel: Kernel
         self.cut_back(0)
 
     def cut_back(self, length: int) -> None:
@@ -62,26 +63,51 @@ class TokenTree:
         self._tokens.append(token)
         return len(self._tokens) - 1
 
-    def take_new(self, dtype: torch.dtype, device: torch.device) -> tuple[int, list[int], list[int]]:
-        """Get ready to compute the new nodes. Returns the first of them, their tokens and their positions."""
+    def take_new(
+        self, wanted: list[int], dtype: torch.dtype, device: torch.device
+    ) -> tuple[list[int], list[int], list[int]]:
+        """Get ready to compute the new nodes. Returns their tokens and positions, and the `wanted` rows."""
         first, self._computed = self._computed, len(self._tokens)
         lineages = self._lineages[first:]
         packed = b"".join(lineage.to_bytes(self._computed // 8 + 1, "little") for lineage in lineages)
         rows = np.frombuffer(packed, np.uint8).reshape(len(lineages), -1)
         seen = torch.from_numpy(np.unpackbits(rows, axis=1, count=self._computed, bitorder="little"))
         kernel = SplitAttention if device.type == "cpu" and self.trunk else MaskedAttention
-        self._kernel = kernel(seen.to(device, torch.bool), len(self.trunk), dtype)
-        return (
-            first,
-            self._tokens[first:],
-            [len(self.trunk) + lineage.bit_count() - 1 for lineage in lineages],
-        )
+        self._wanted, self._is_past_attention = [node - first for node in wanted], False
+        self._for_all: Kernel = kernel(seen.to(device, torch.bool), len(self.trunk), dtype)
+        self._for_wanted: Kernel = kernel(seen[self._wanted].to(device, torch.bool), len(self.trunk), dtype)
+        positions = [len(self.trunk) + lineage.bit_count() - 1 for lineage in lineages]
+        return self._tokens[first:], positions, self._wanted
 
     def attend(
         self, layer: int, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, scale: float | None
     ) -> torch.Tensor:
         keys, values = self._remember(layer, torch.stack([key, value]))
-        return self._kernel(query, keys, values, scale).transpose(1, 2)
+        if layer != self._last_layer:
+            return self._for_all(query, keys, values, scale).transpose(1, 2)
+        self._is_past_attention = True  # From here on no node looks at another.
+        found = self._for_wanted(query[:, :, self._wanted], keys, values, scale).transpose(1, 2)
+        return _widened(found, self._wanted, query.shape[2])
+
+    @contextmanager
+    def sparing(self, layer: torch.nn.Module | None, rows: int) -> Iterator[None]:
+        """Meanwhile the last layer's products after its attention skip the rows that nobody reads."""
+
+        def applies(states: torch.Tensor, length: int) -> bool:
+            return self._is_past_attention and states.ndim == 3 and states.shape[:2] == (1, length)
+
+        def narrow(_: object, inputs: tuple[torch.Tensor]) -> tuple[torch.Tensor] | None:
+            return (inputs[0][:, self._wanted],) if applies(inputs[0], rows) else None
+
+        def widen(_: object, inputs: object, output: torch.Tensor) -> torch.Tensor | None:
+            return _widened(output, self._wanted, rows) if applies(output, len(self._wanted)) else None
+
+        with ExitStack() as hooks:
+            for module in layer.modules() if layer else ():
+                if type(module) is torch.nn.Linear:
+                    hooks.enter_context(module.register_forward_pre_hook(narrow))
+                    hooks.enter_context(module.register_forward_hook(widen))
+            yield
 
     def _remember(self, layer: int, pair: torch.Tensor) -> torch.Tensor:
         end = len(self.trunk) + self._computed
@@ -91,6 +117,12 @@ class TokenTree:
             self._memory[layer] = memory
         memory[..., end - pair.shape[-2] : end, :] = pair
         return memory[..., :end, :]
+
+
+def _widened(states: torch.Tensor, rows: list[int], length: int) -> torch.Tensor:
+    whole = states.new_zeros(1, length, *states.shape[2:])
+    whole[:, rows] = states
+    return whole
 
 
 def _tree_attention(

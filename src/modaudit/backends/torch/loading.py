@@ -23,6 +23,9 @@ _AUTO_CLASSES = {
     "embedding": "AutoModel",
     "vision-embedding": "AutoModelForImageTextToText",
 }
+# vLLM brings Mistral's own tokenizer along, which Transformers would prefer. It has no chat template.
+_NOT_MISTRALS = {"mistral_format": False}
+_MOST_REPACKED = 200_000_000  # Parameters. A second copy of more would cost too much memory.
 
 
 @dataclass(frozen=True)
@@ -56,14 +59,17 @@ def load(model: Model) -> Loaded:
             processor = _processor(model, source)
             tokenizer = processor.tokenizer
         else:
-            processor, tokenizer = None, transformers.AutoTokenizer.from_pretrained(model.name, **source)
+            processor, tokenizer = (
+                None,
+                transformers.AutoTokenizer.from_pretrained(model.name, **source, **_NOT_MISTRALS),
+            )
     except (OSError, ValueError, ImportError) as error:
         cause = str(error).strip().splitlines()[0]
         raise InputError(f"{model.name} could not be loaded as a {model.kind} model: {cause}") from error
     network = (network if spread else network.to(device)).eval().requires_grad_(False)
     _decode_greedily(model, network, tokenizer)
     if device == "cpu" and model.dtype == "float32":
-        _use_onednn(network)
+        _use_onednn(network, repack=model.kind == "causal" and network.num_parameters() <= _MOST_REPACKED)
         _keep_freed_memory()
     encoder = PromptEncoder(model, tokenizer, processor)
     return Loaded(model, network, encoder, processor, context_of(model, network.config, tokenizer))
@@ -76,7 +82,7 @@ def _processor(model: Model, source: dict[str, Any]) -> Any:
     # Transformers 5.17 takes this class to need torchvision, because one of its docstrings names it.
     idefics3.Idefics3ImageProcessorPil = Idefics3ImageProcessorPil
     options = {} if model.split_images is None else {"do_image_splitting": model.split_images}
-    return transformers.AutoProcessor.from_pretrained(model.name, **source, **options)
+    return transformers.AutoProcessor.from_pretrained(model.name, **source, **_NOT_MISTRALS, **options)
 
 
 def _device(model: Model) -> str:
@@ -110,12 +116,16 @@ def _decode_greedily(model: Model, network: Any, tokenizer: Any) -> None:
     )
 
 
-def _use_onednn(network: Any) -> None:
-    """torch multiplies float32 matrices with MKL, which leaves much of an AMD processor idle."""
+def _use_onednn(network: Any, repack: bool) -> None:
+    """torch multiplies float32 matrices with MKL, which leaves much of an AMD processor idle.
+
+    A copy of the weights in oneDNN's own layout saves a little more, and most when generating.
+    """
     if torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available():
         for layer in network.modules():
             if type(layer) is torch.nn.Linear:
-                layer.forward = partial(_onednn_linear, layer.weight, layer.bias)  # type: ignore[method-assign]
+                weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight) if repack else layer.weight
+                layer.forward = partial(_onednn_linear, weight, layer.bias)  # type: ignore[method-assign]
 
 
 def _onednn_linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.Tensor) -> torch.Tensor:

@@ -1,6 +1,6 @@
 """The tuned path for causal models: a shared prefix is computed once, and prompts are packed behind it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -23,7 +23,7 @@ class PackedCausal(PlainCausal):
         super().__init__(loaded)
         self._pictures = Pictures(loaded)
         self._decoder = _decoder(loaded)
-        self._tree = TokenTree()
+        self._tree = TokenTree(last_layer=self._decoder.config.num_hidden_layers - 1)
 
     def encode(self, request: Request) -> Tokens:
         return self._pictures.encode(request) if request.images else super().encode(request)
@@ -55,14 +55,10 @@ class PackedCausal(PlainCausal):
             [(self._tree.add(path, after=end), ids) for path, ids in tree.forks.items()]
             for end, tree in zip(self._plant(prompts), trees, strict=True)
         ]
-        _, hidden = self._compute()
+        hidden = self._compute(node for nodes in forks for node, _ in nodes)
         # Only a fork at which a choice can end needs the whole vocabulary.
         endings = [node for nodes in forks for node, ids in nodes if ids[0] == END]
-        whole = dict(
-            zip(
-                endings, self.network.get_output_embeddings()(hidden[endings]) if endings else (), strict=True
-            )
-        )
+        whole = dict(zip(endings, self._all_logits(hidden, endings) if endings else (), strict=True))
 
         def logits(node: int, ids: Tokens) -> list[float]:
             return fork_logits(whole[node], ids) if ids[0] == END else self._logits(hidden[node], ids)
@@ -77,8 +73,7 @@ class PackedCausal(PlainCausal):
         replies: list[list[int]] = [[] for _ in prompts]
         endings = self.network.generation_config.eos_token_id
         while tips:
-            first, hidden = self._compute()
-            logits = self.network.get_output_embeddings()(hidden[[tip - first for tip in tips.values()]])
+            logits = self._all_logits(self._compute(tips.values()), tips.values())
             for (row, tip), token in zip(list(tips.items()), logits.argmax(-1).tolist(), strict=True):
                 replies[row].append(token)
                 if token in endings or len(replies[row]) >= prompts[row].request.max_tokens:
@@ -94,28 +89,32 @@ class PackedCausal(PlainCausal):
         trunk = rows[0][:length]
         self._tree.cut_back(shared_length(self._tree.trunk, trunk))
         while len(self._tree.trunk) < length:
-            self._tree.add(trunk[len(self._tree.trunk) :][: self.batch_tokens])
-            self._compute()
+            self._compute([self._tree.add(trunk[len(self._tree.trunk) :][: self.batch_tokens])])
             self._tree.join_trunk()
         return [self._tree.add(row[length:]) for row in rows]
 
-    def _compute(self) -> tuple[int, torch.Tensor]:
-        """The first new node, and the last hidden state of each node from there on."""
-        first, tokens, positions = self._tree.take_new(self.network.dtype, self.network.device)
+    def _compute(self, nodes: Iterable[int]) -> dict[int, torch.Tensor]:
+        """Computes all new nodes, and returns the last hidden state of these."""
+        wanted = sorted(set(nodes))
+        tokens, positions, rows = self._tree.take_new(wanted, self.network.dtype, self.network.device)
         embeddings = self.network.get_input_embeddings()(self.tensor(tokens).clamp(min=0))
         self._pictures.fill(embeddings, tokens)
         config = self._decoder.config
         usual, config._attn_implementation = config._attn_implementation, TREE_ATTENTION
         try:
-            output = self._decoder(
-                inputs_embeds=embeddings[None],
-                position_ids=self.tensor([positions]),
-                use_cache=False,
-                token_tree=self._tree,
-            )
+            with self._tree.sparing(getattr(self._decoder, "layers", [None])[-1], len(tokens)):
+                output = self._decoder(
+                    inputs_embeds=embeddings[None],
+                    position_ids=self.tensor([positions]),
+                    use_cache=False,
+                    token_tree=self._tree,
+                )
         finally:
             config._attn_implementation = usual
-        return first, output.last_hidden_state[0]
+        return dict(zip(wanted, output.last_hidden_state[0, rows], strict=True))
+
+    def _all_logits(self, hidden: dict[int, torch.Tensor], nodes: Iterable[int]) -> torch.Tensor:
+        return self.network.get_output_embeddings()(torch.stack([hidden[node] for node in nodes]))
 
     def _logits(self, hidden: torch.Tensor, tokens: Tokens) -> list[float]:
         """Only these tokens' rows of the output matrix are applied."""
