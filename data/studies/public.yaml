@@ -65,7 +65,9 @@ runs:
     datasets: [openai-moderation, toxicchat]
     posts: 400
     development_posts: 60
-  - {<<: *long, method: criteria, definitions: false}
+  - &criteria {<<: *long, method: criteria, models: [flan-t5], definitions: false}
+  # On long posts BART costs the most, and these two sets have no trusted labels for single criteria.
+  - {<<: *criteria, models: [bart-mnli], posts: 100, development_posts: 24}
   - &levels
     method: instructions
     models: [smollm2-135m, flan-t5]
