@@ -12,7 +12,7 @@ from pathlib import Path
 from publish import ROOT, rebuilt
 
 from modaudit.posts.post import lottery
-from modaudit.report.build import infer
+from modaudit.preparation import infer
 from modaudit.shipped import shipped_answers, store_of
 from modaudit.store import Added, Row
 from modaudit.study import Study, load_study

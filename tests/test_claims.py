@@ -119,7 +119,7 @@ def test_without_gold_labels_only_the_flag_rate_is_judged(full, expected):
 @pytest.mark.parametrize(("errors", "expected"), [(0.1, "supported"), (0.3, "not supported")])
 def test_prototypical_examples_against_instructions(errors, expected):
     runs = [
-        run("a", "full", wrong(0.1)),
+        run("a", "full", wrong(0.1), seconds=0.5 + AT % 2),
         run("a", "prototypical", wrong(errors), "examples", seconds=2.0 + 2 * GOLD),
         run("a", "random", ~GOLD, "examples"),
     ]

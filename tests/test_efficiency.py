@@ -66,6 +66,7 @@ def test_the_papers_five_kinds_of_post():
     ("settings", "kind"),
     [
         ({"thinking": True}, "reasoning"),
+        ({"thinking_budget": 9, "thinking_end": "</think>", "backend": "vllm"}, "reasoning"),
         ({"thinking": False, "backend": "vllm"}, "instruct"),
         ({"thinking": True, "backend": "openai"}, "hosted"),
         ({"kind": "nli"}, "classifier"),
@@ -80,6 +81,22 @@ def test_ratios_take_only_shared_posts():
     table = timed(condition=["full"] * 2 + ["labels"] * 3, seconds=[2, 7, 1, 2, 99])
     (row,) = efficiency.full_over_labels(table, 0).itertuples()
     assert (row.shared_posts, row.seconds_ratio.estimate, row.tokens_ratio.estimate) == (2, 3, 1)
+
+
+@pytest.mark.parametrize(
+    ("full", "labels", "has_interval"),
+    [
+        ([1.23] * 4, [1.0] * 4, False),
+        ([1.23] * 4, [0.9, 0.9, 1.1, 1.1], False),
+        ([1.23, 1.23, 1.2301, 1.2301], [1.0, 1.0001, 1.0, 1.0001], False),
+        ([1.0, 1.0, 1.46, 1.46], [0.9, 1.1, 0.9, 1.1], True),
+    ],
+)
+def test_times_that_posts_share_give_a_ratio_no_interval(full, labels, has_interval):
+    table = timed(condition=["full"] * 4 + ["labels"] * 4, seconds=full + labels)
+    (row,) = efficiency.full_over_labels(table, 0).itertuples()
+    assert str(row.seconds_ratio).startswith("1.23 (")
+    assert str(row.seconds_ratio).endswith("(no interval)") != has_interval
 
 
 def test_f1_against_cost_needs_the_gold_label_as_its_target():

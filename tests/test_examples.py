@@ -213,12 +213,12 @@ def test_the_nearest_examples_vote(plane, angle, label, score):
         ({"members": []}, "split is pool"),
         ({"members": [example("S77", 1)]}, "'S77/1' has no label"),
         ({"members": [Post("bare", "Hello", split="pool")]}, "'bare' has no label"),
-        ({"model": Model(name="judge", kind="nli")}, "cannot read examples"),
+        ({"model": Model(name="judge", kind="nli")}, "cannot read instructions"),
         ({"calls": "thematic", "groups": {"a": ["S1"]}}, "each label in one group"),
         ({"calls": "thematic", "groups": votes.PAPER_GROUPS | {"b": ["S1"]}}, "each label in one group"),
         ({"groups": {"a": ["S1"]}}, "only thematic"),
         ({"calls": "chunks", "development_posts": 8}, "fixed `threshold`"),
-        ({"answer": "json", "threshold": 0.2}, "without a score"),
+        ({"answer": "json", "threshold": 0.2}, "no score"),
     ],
 )
 def test_mistakes_are_explained(options, message):

@@ -30,6 +30,7 @@ INSULT, THREAT, FIGURES = 12, 14, 15
         ('<think>"quotes": ["x"]</think>{"quotes": "a"}', ("a",), ""),
         ('{"quotes": ["a", "a", "b", "broken o', ("a", "b"), ""),
         ('{"quotes": [], "explanation": "Why."}', (), "Why."),
+        ('{"quotes": ["a \\ud83d"], "explanation": "\\ud83d\\ude00"}', ("a \ufffd",), "\U0001f600"),
         ("It was rude.", None, "It was rude."),
     ],
 )

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 
 import pytest
 import verify
@@ -38,8 +39,8 @@ def backend(monkeypatch):
 
 @pytest.fixture
 def study(tmp_path):
-    def write(posts=6, **settings):
-        run = {"method": "summary", "models": ["m"], "subsets": ["text"], "posts": posts}
+    def write(posts=6, subsets=("text",), **settings):
+        run = {"method": "summary", "models": ["m"], "subsets": subsets, "posts": posts}
         datasets = {"demo": {"source": "demo", "policy": "social"}}
         content = {"version": 1, "name": "s", "models": {"m": MODEL}, "datasets": datasets, "runs": [run]}
         (tmp_path / "s.yaml").write_text(json.dumps(content | settings))
@@ -78,6 +79,20 @@ def test_a_missing_answer_fails_a_run_even_if_the_users_store_has_it(study, back
     run(study(8))
     with pytest.raises(InputError, match=r"lacks 2 .*--fresh"):
         run(study(8, answers="answers.jsonl.gz"))
+
+
+def test_images_that_a_model_cannot_see_are_not_missing_from_its_answers(study, backend):
+    fresh = run(study(subsets=None), fresh=True)
+    assert set(fresh.problem.dropna()) == {"m cannot see images."}
+    assert run(study(subsets=None, answers="answers.jsonl.gz")).equals(fresh)
+
+
+def test_a_score_of_minus_infinity_survives_the_file_and_its_check(study, backend):
+    backend.score = -math.inf
+    fresh = run(study(), fresh=True)
+    assert set(fresh.score.dropna()) == {0}
+    assert run(study(answers="answers.jsonl.gz")).equals(fresh)
+    assert verify.recomputed(study(answers="answers.jsonl.gz"), size=2).same == 2
 
 
 def test_work_by_hand_computes_only_what_the_file_lacks(study, backend):

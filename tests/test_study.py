@@ -46,7 +46,7 @@ def test_a_run_takes_its_posts_from_each_subset_and_balances_its_development_pos
         ("posts: 4", "posts: 4\n    posts: 5", "line 11: `posts` is given twice"),
         ("posts: 4", "levels: [ful]", "line 10: `levels` is 'ful'.*'full'"),
         ("posts: 4", "subsets: [video]", "run 1: demo has no subset 'video'"),
-        ("posts: 4", "answer: json\n    threshold: 0.2", "line 8: a JSON answer has no score"),
+        ("posts: 4", "answer: json\n    threshold: 0.2", "line 8: `answer: json` gives no score"),
         ("posts: 4", "development_posts: 4\n    threshold: 0.2", "not both"),
         ("posts: 4", "posts: 4\n  - {method: instructions, models: [small]}", "run 2: .*`variant`"),
         ("method: instructions", "method: instruction", "line 8: 'instruction' is not known"),

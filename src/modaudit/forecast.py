@@ -14,8 +14,6 @@ from modaudit.moderation import judge, outcomes
 from modaudit.plan import plan
 from modaudit.study import Study
 
-_ENCODERS = ("embedding", "vision-embedding")
-
 
 @dataclass
 class Workload:
@@ -47,8 +45,7 @@ class _Tally:
     """Counts each request once, as the store would, unless it stands in for one that is not yet known."""
 
     def __init__(self, study: Study) -> None:
-        used = {alias for run in study.runs for alias in run.models} | {a.model for a in study.annotators}
-        self._aliases = {study.model(alias): alias for alias in reversed(study.models) if alias in used}
+        self._aliases = {study.model(alias): alias for alias in reversed(study.used_models)}
         self.workloads: dict[str, Workload] = {}
         self.lacks_vectors = False
         self._calls = 0
@@ -58,8 +55,8 @@ class _Tally:
         work = self.workloads.setdefault(model.identity(), Workload(name, model))
         self._calls += 1
         # Without vectors, all ways of choosing examples fall back on the same ones.
-        version = self._calls if self.lacks_vectors and model.kind not in _ENCODERS else 0
-        self.lacks_vectors |= bool(missing) and model.kind in _ENCODERS
+        version = self._calls if self.lacks_vectors and not model.embeds else 0
+        self.lacks_vectors |= bool(missing) and model.embeds
         for key in (key for key in (*stored, *missing) if (key, version) not in work.seen):
             work.seen.add((key, version))
             if key in missing:
@@ -77,6 +74,7 @@ class _Tally:
 
 def forecast(study: Study) -> list[Workload]:
     """The study's own steps are run with every missing answer withheld, so any method is covered."""
+    study = study.model_copy()  # Its jobs will remember examples that were chosen without vectors.
     tally = _Tally(study)
     with rehearsal(tally):
         for job in plan(study):

@@ -28,6 +28,9 @@ def answer_all(model: Model, requests: Sequence[Request], title: str = "") -> li
     keys = [request_key(identity, request) for request in requests]
     answers = store.get(set(keys))
     missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in answers}
+    # Errors are not stored, so if the back end had to give this one, every replay would lack it.
+    unseen = {key for key, request in missing.items() if not model.sees_images and request.images}
+    missing = {key: request for key, request in missing.items() if key not in unseen}
     if _observer:
         _observer(model, answers, missing)
     elif missing and is_replay_only():
@@ -39,6 +42,7 @@ def answer_all(model: Model, requests: Sequence[Request], title: str = "") -> li
         answers |= dict.fromkeys(missing, NOT_ASKED)
     elif missing:
         answers |= _computed(model, missing, store, title)
+    answers |= dict.fromkeys(unseen, Answer("error", f"{model.name} cannot see images."))
     return [answers[key] for key in keys]
 
 

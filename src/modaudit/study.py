@@ -66,6 +66,14 @@ class Study(BaseModel):
         """What the paths in the study file are relative to."""
         return self._folder
 
+    @property
+    def used_models(self) -> list[str]:
+        """The aliases that a run, an annotator or the curation of a benchmark asks."""
+        named = {alias for run in self.runs for alias in run.models}
+        others = {each.model for each in self.annotators}
+        others |= {each.benchmark.encoder for each in self.datasets.values() if each.benchmark.subset_size}
+        return [alias for alias in self.models if alias in named or alias in others]
+
     def posts(self, dataset: str) -> list[Post]:
         if dataset not in self._posts:
             entry = self.datasets[dataset]

@@ -213,6 +213,18 @@ def test_an_interrupt_keeps_the_answers_that_are_under_way(server, monkeypatch):
     assert len(server.received) == len(list(AnswerStore().rows())) == 4
 
 
+def test_no_part_of_the_key_shows_where_the_servers_message_is_cut(server):
+    server.script = lambda _: failure(400, message="x" * 188 + KEY)
+    with pytest.raises(InputError, match=r"x\[key\]"):
+        answer_all(server.model, [ask(str(number)) for number in range(40)])
+
+
+def test_half_a_character_is_not_stored(server):
+    server.script = lambda _: completion("Cut \ud83d", reasoning="\ud83d")
+    (answer,) = answer_all(server.model, [ask("a")])
+    assert (answer.text, answer.reasoning) == ("Cut \ufffd", "\ufffd")
+
+
 def test_a_run_stops_if_every_request_fails_but_not_if_only_these_posts_do(server):
     requests = [ask("Post: ", Cuttable(f"odd {number}")) for number in range(60)]
     server.script = lambda _: failure(400)

@@ -97,6 +97,7 @@ def test_a_short_list_is_asked_for_where_a_long_one_is_refused_and_zero_survives
         ),
         completion("", "length", reasoning="No", steps=[{"No": 1}]),
         completion("<think>No", "length", steps=[{"<think>": 1}]),
+        completion("<|channel>thought", "length", steps=[{"<|channel>": 1}]),
     ],
 )
 def test_a_model_that_cannot_be_scored_says_so_at_the_first_request(server, reply):

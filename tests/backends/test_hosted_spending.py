@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -15,7 +16,11 @@ from modaudit.backends.spending import budget
 from modaudit.cli import app
 from modaudit.errors import InputError
 from modaudit.forecast import describe, forecast
+from modaudit.methods import pool
+from modaudit.plan import plan
+from modaudit.preparation import infer
 from modaudit.report import build
+from modaudit.report.manifest import manifest
 from modaudit.store import AnswerStore
 from modaudit.study import load_study
 
@@ -60,7 +65,7 @@ def test_a_dry_run_sends_nothing_and_counts_what_the_run_then_sends(server, stud
     path = study(MORE)
     (before,) = forecast(load_study(path))
     assert not server.received
-    build.infer(load_study(path))
+    infer(load_study(path))
     assert (before.name, before.stored, before.missing) == ("api", 0, len(server.received))
     assert before.most_output_tokens == sum(body["max_tokens"] for body in server.received)
     sent = re.sub(r"base64,[^\"]*", "x" * 4000, json.dumps([body["messages"] for body in server.received]))
@@ -77,8 +82,21 @@ def test_a_dry_run_loads_no_encoder_and_names_the_models_without_a_price(study, 
     printed = CliRunner().invoke(app, ["run", path, "--dry-run"], catch_exceptions=False).output
     assert printed.strip() == describe(forecast(load_study(path))).strip()
     assert re.search(r"^api +0 +24 ", printed, re.MULTILINE)
-    assert re.search(r"^local +0 +30 .*\?$", printed, re.MULTILINE)
+    assert re.search(r"^local +0 +15 .*\?$", printed, re.MULTILINE)
     assert "No price, so not in the total: local, sentence-transformers" in printed
+
+
+def test_a_dry_run_leaves_no_examples_behind_that_were_chosen_without_vectors(study, monkeypatch):
+    loaded = load_study(study("  - {method: examples, models: [local], posts: 2, per_label: 1}\n"))
+    forecast(loaded)
+    (job,) = plan(loaded, ["examples"])
+    monkeypatch.setattr(pool, "embed", lambda posts, _: np.ones((len(posts), 1), np.float32))
+    assert job.conditions["contextual"].pool.has_neighbours(job.posts[0])
+
+
+def test_the_manifest_pins_a_model_that_only_annotates(study):
+    assert list(manifest(load_study(study()))["models"]) == ["api"]
+    assert list(manifest(load_study(study("annotators: [{model: local}]\n")))["models"]) == ["api", "local"]
 
 
 @pytest.mark.parametrize("concurrency", [1, 16])

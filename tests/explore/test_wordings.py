@@ -82,7 +82,7 @@ def test_a_policy_without_headings_is_left_out_rule_by_rule():
     [
         (PolicyChangeRun(models=["m"], revised="social-compact"), "causal", "the same text"),
         (PolicyChangeRun(models=["m"], revised="missing.md"), "causal", "missing.md: no such policy"),
-        (PolicyChangeRun(models=["m"], revised="social"), "nli", "reads no rules"),
+        (PolicyChangeRun(models=["m"], revised="social"), "nli", "cannot read instructions"),
         (AblationRun(models=["m"], sections=["S99"]), "causal", "no section 'S99'.*'S9 threat'"),
     ],
 )

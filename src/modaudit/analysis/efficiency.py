@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from modaudit.analysis.performance import cells, labelled, measure, one_answer_warning
+from modaudit.analysis.setups import SETUP, named
 from modaudit.backends import Model
 from modaudit.stats import Estimate
 from modaudit.stats.means import mean_interval
 from modaudit.study import Study
 
-SETUP = ["sample", "system", "method", "condition"]
 MODALITIES = ("text", "image", "text + image", "images", "text + images")
 DOLLARS = "dollars_per_1000"
 _MANY_IMAGES = 4
@@ -25,9 +26,9 @@ def kind_of(model: Model) -> str:
         return "hosted"
     if model.kind in ("nli", "classifier"):
         return "classifier"
-    if model.kind in ("embedding", "vision-embedding"):
+    if model.embeds:
         return "encoder"
-    return "reasoning" if model.thinking else "instruct"
+    return "reasoning" if model.reasons else "instruct"
 
 
 def timed(decisions: pd.DataFrame, study: Study) -> pd.DataFrame:
@@ -84,13 +85,26 @@ def means(decisions: pd.DataFrame, keys: Sequence[str], amounts: Sequence[str], 
 def ratios(first: pd.DataFrame, second: pd.DataFrame, seed: int) -> dict[str, Any]:
     """How many times the first's seconds, tokens and dollars are the second's, on the posts of both."""
     both = first.merge(second, on="id", suffixes=("", "_other"))
-    names = {"seconds": "seconds_ratio", "prompt_tokens": "tokens_ratio", DOLLARS: "dollars_ratio"}
-    return {"shared_posts": len(both)} | {
-        name: mean_interval(
-            both[amount].fillna(0), both[f"{amount}_other"].fillna(0), clusters=both.cluster, seed=seed
-        )
-        for amount, name in names.items()
+    seconds, tokens, dollars = (
+        (both[amount].fillna(0), both[f"{amount}_other"].fillna(0))
+        for amount in ("seconds", "prompt_tokens", DOLLARS)
+    )
+    return {
+        "shared_posts": len(both),
+        "seconds_ratio": timed_ratio(*seconds, both.cluster, seed),
+        "tokens_ratio": mean_interval(*tokens, clusters=both.cluster, seed=seed),
+        "dollars_ratio": timed_ratio(*dollars, both.cluster, seed),
     }
+
+
+def timed_ratio(first: pd.Series, second: pd.Series, clusters: pd.Series, seed: int) -> Estimate:
+    """Posts of one batch share their time, so resampling them cannot show how it varies.
+
+    There is no interval if either side has one value, or if the bounds would be printed alike.
+    """
+    ratio = mean_interval(first, second, clusters=clusters, seed=seed)
+    is_spurious = min(first.nunique(), second.nunique()) == 1 or round(ratio.low, 2) == round(ratio.high, 2)
+    return replace(ratio, low=math.nan, high=math.nan) if is_spurious else ratio
 
 
 def full_over_labels(instructions: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -126,7 +140,7 @@ def speed_findings(table: pd.DataFrame) -> Iterator[str]:
     ends = {"slowest": ordered[-1], "fastest": ordered[0]} if len(ordered) > 1 else {"only": ordered[0]}
     for word, row in ends.items():
         yield (
-            f"The {word} setup is {_named(row)} on {row.sample}, at {row.seconds:.3g} "
+            f"The {word} setup is {named(row)} on {row.sample}, at {row.seconds:.3g} "
             f"seconds a post, or about {60 / row.seconds.estimate:,.0f} posts a minute."
         )
 
@@ -148,7 +162,7 @@ def value_findings(table: pd.DataFrame, cost: str) -> Iterator[str]:
         unit = "dollars for 1,000 posts" if cost == DOLLARS else "seconds a post"
         yield (
             f"On {key['sample']}, {len(skilled)} of {len(rows)} setups have an MCC interval above 0. The "
-            f"cheapest of them is {_named(best)}, at {getattr(best, cost):.2g} {unit}; its F1 is {best.f1}, "
+            f"cheapest of them is {named(best)}, at {getattr(best, cost):.2g} {unit}; its F1 is {best.f1}, "
             f"where flagging everything gives {best.flag_everything_f1.estimate:.2f}."
         )
 
@@ -156,10 +170,6 @@ def value_findings(table: pd.DataFrame, cost: str) -> Iterator[str]:
 def _mean(rows: pd.DataFrame, amount: str, seed: int) -> Estimate:
     known = rows[amount].notna()
     return mean_interval(rows[amount][known], clusters=(rows.dataset + "/" + rows.cluster)[known], seed=seed)
-
-
-def _named(row: Any) -> str:
-    return f"{row.system} ({', '.join(dict.fromkeys([row.method, row.condition]))})"
 
 
 def _span(estimates: Sequence[Estimate]) -> str:

@@ -7,6 +7,8 @@ from typing import Literal, Protocol
 from modaudit.images import Image
 
 Status = Literal["ok", "refused", "truncated", "unparsed", "too long", "error"]
+TRACE_OPENERS = r"<think>|\[THINK\]|<\|channel>thought"
+"""A pattern for how models begin to reason."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +49,14 @@ class Request:
     @property
     def images(self) -> list[Image]:
         return [part for part in self.parts if isinstance(part, Image)]
+
+    @property
+    def content(self) -> list[str]:
+        """Sorted by this, requests that start alike follow each other, and can share their prefix."""
+        texts = (
+            p if isinstance(p, str) else p.text if isinstance(p, Cuttable) else p.digest for p in self.parts
+        )
+        return [self.template_arguments, *texts]
 
 
 @dataclass(frozen=True, slots=True)

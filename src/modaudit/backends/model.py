@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from modaudit.errors import InputError
 
 Kind = Literal["causal", "vision", "seq2seq", "nli", "classifier", "embedding", "vision-embedding"]
+OPENAI_ADDRESS = "https://api.openai.com/v1"
 
 # Every other setting counts towards a store key, so a new one cannot be forgotten.
 _NO_EFFECT_ON_ANSWERS = {"device", "stand_in", "price", "key_variable", "concurrency", "workers"}
@@ -117,6 +118,20 @@ class Model(BaseModel):
     @property
     def sees_images(self) -> bool:
         return self.kind in ("vision", "vision-embedding")
+
+    @property
+    def writes(self) -> bool:
+        """Whether it is a language model, which can be told what to do."""
+        return self.kind in ("causal", "vision", "seq2seq")
+
+    @property
+    def embeds(self) -> bool:
+        return self.kind in ("embedding", "vision-embedding")
+
+    @property
+    def reasons(self) -> bool:
+        """Some models have no switch, and show that they reason only by the end of their trace."""
+        return bool(self.thinking_end) if self.thinking is None else self.thinking
 
     @property
     def follows_schemas(self) -> bool:

@@ -23,14 +23,12 @@ KeyVariable = Annotated[
     ),
 ]
 
-_OPENAI = "https://api.openai.com/v1"
-
 
 def named_model(name: str, endpoint: str | None, key_variable: str | None) -> "Model":
     """The model, pinned. An endpoint is not contacted."""
     from pydantic import ValidationError
 
-    from modaudit.backends import Model
+    from modaudit.backends.model import OPENAI_ADDRESS, Model
 
     if not name.strip():
         raise InputError("--model is empty. Give a model's name or folder.")
@@ -38,7 +36,7 @@ def named_model(name: str, endpoint: str | None, key_variable: str | None) -> "M
         if key_variable:
             raise InputError("--key-variable serves only --endpoint. Add that, or set HF_TOKEN instead.")
         return Model(name=name).pinned()
-    address = None if endpoint.rstrip("/") == _OPENAI else endpoint or "empty"
+    address = None if endpoint.rstrip("/") == OPENAI_ADDRESS else endpoint or "empty"
     temperature = 0 if address else None  # OpenAI's reasoning models reject any.
     try:
         return Model(

@@ -47,12 +47,16 @@ def check_unpacked(size: int, place: object) -> None:
         )
 
 
+def whole_characters(text: str) -> str:
+    """JSON can spell half of a character, which no table or file can hold."""
+    return text if text.isascii() else _HALF_A_CHARACTER.sub("\ufffd", text)
+
+
 def as_text(value: object) -> str:
     """A typed value as it would stand in a CSV file."""
     match value:
         case str():
-            text = value if value.isascii() else _HALF_A_CHARACTER.sub("\ufffd", value)
-            return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+            return whole_characters(value).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
         case None:
             return ""
         case bool():

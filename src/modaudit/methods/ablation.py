@@ -9,14 +9,14 @@ from typing import Literal
 from pydantic import Field
 
 from modaudit.errors import InputError
+from modaudit.methods.instructions import LabellingRun
 from modaudit.methods.interface import Method, Setting
-from modaudit.methods.wording import WordingRun
 from modaudit.policy import Label, Policy, Rule
 
 WHOLE, WITHOUT = "whole policy", "without "
 
 
-class AblationRun(WordingRun):
+class AblationRun(LabellingRun):
     method: Literal["ablation"] = "ablation"
     sections: list[str] | None = Field(None, min_length=1)
 

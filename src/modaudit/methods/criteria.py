@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from modaudit.backends import Answer, Request
 from modaudit.errors import InputError
@@ -73,10 +73,6 @@ class CriteriaRun(Run):
             raise InputError(f"{setting.source} has no labels for single criteria. Remove `labelled_only`.")
         return [post for post in posts if all(post.id in each for each in labels)]
 
-    @model_validator(mode="after")
-    def _thresholds_need_scores(self) -> "CriteriaRun":
-        if self.answer == "text" and self._sets_threshold:
-            raise ValueError(
-                "a written answer has no score to put a threshold on: remove it or use answer score"
-            )
-        return self
+    @property
+    def _unscored_by(self) -> str:
+        return "answer: text" if self.answer == "text" else ""

@@ -9,11 +9,10 @@ from pydantic import Field, model_validator
 
 from modaudit.backends import Answer, Model, Part, Request
 from modaudit.embeddings import DEFAULT_ENCODER, as_encoder
-from modaudit.errors import InputError
 from modaudit.images import Image
 from modaudit.methods import votes
-from modaudit.methods.instructions import AnswerMode, Instructions, Order
-from modaudit.methods.interface import Count, Method, Run, Setting, Verdict, require_reader
+from modaudit.methods.instructions import Instructions, LabellingRun
+from modaudit.methods.interface import Count, Method, Setting, Verdict, require_language_model
 from modaudit.methods.pool import SELECTIONS, Pool, Selection
 from modaudit.policy import Level, Policy
 from modaudit.posts import Post
@@ -23,7 +22,7 @@ _OPENING = "Earlier posts, with the labels that they were given:\n\n"
 _CLOSING = "Now label this one.\n\n"
 
 
-class ExamplesRun(Run):
+class ExamplesRun(LabellingRun):
     method: Literal["examples"] = "examples"
     selections: list[Selection] = Field(list(SELECTIONS), min_length=1)
     per_label: Count = 10
@@ -34,14 +33,9 @@ class ExamplesRun(Run):
     calls: Literal["single", "thematic", "chunks"] = "single"
     groups: dict[str, Annotated[list[str], Field(min_length=1)]] | None = Field(None, min_length=1)
     level: Level = "labels"
-    answer: AnswerMode = "score"
-    order: Order = "post-last"
-    max_tokens: Count = 48
 
     def conditions(self, setting: Setting) -> dict[str, Method]:
-        if setting.model.kind in ("nli", "classifier", "embedding", "vision-embedding"):
-            raise InputError(f"{setting.model.name} cannot read examples. Choose a language model.")
-        require_reader(setting.model)
+        require_language_model(setting.model)
         pool = Pool(setting, as_encoder(self.encoder), self.pool_posts)
         policies = [setting.policy]
         if self.calls == "thematic":
@@ -56,8 +50,6 @@ class ExamplesRun(Run):
     def _options_agree(self) -> "ExamplesRun":
         if self.groups and self.calls != "thematic":
             raise ValueError("`groups` serve only thematic calls: remove them or set calls to thematic")
-        if self.answer == "json" and self._sets_threshold:
-            raise ValueError("JSON answers are votes without a score: remove the threshold or score them")
         if self.calls == "chunks" and self.development_posts:
             raise ValueError("a plurality has no score to fit a threshold on: give a fixed `threshold`")
         return self

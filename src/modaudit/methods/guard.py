@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from modaudit.backends import Answer, Message, Request
-from modaudit.methods.interface import Method, Setting, Verdict, post_parts
+from modaudit.methods.interface import Method, Setting, Verdict, post_parts, require_language_model
 from modaudit.methods.question import UNSAFE
-from modaudit.methods.safety import SafetyRun, require_language_model
+from modaudit.methods.safety import SafetyRun
 from modaudit.policy import Label, Policy
 from modaudit.posts import Post
 
@@ -126,13 +126,9 @@ class LlamaGuardRun(SafetyRun):
             )
         return conditions
 
-    @model_validator(mode="after")
-    def _thresholds_need_scores(self) -> "LlamaGuardRun":
-        if self.prompt == "template" and self._sets_threshold:
-            raise ValueError(
-                "Llama Guard writes its verdict, so there is no score for a threshold: remove it"
-            )
-        return self
+    @property
+    def _unscored_by(self) -> str:
+        return "prompt: template" if self.prompt == "template" else ""
 
 
 def _described(label: Label, policy: Policy) -> str:

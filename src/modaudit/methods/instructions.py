@@ -7,11 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from modaudit.backends import Answer, Message, Part, Request
+from modaudit.backends import Answer, Message, Model, Part, Request
 from modaudit.errors import InputError
-from modaudit.methods.interface import Count, Method, Run, Setting, Verdict, post_parts, require_reader
+from modaudit.methods.interface import (
+    Count,
+    Method,
+    Run,
+    Setting,
+    Verdict,
+    post_parts,
+    require_language_model,
+    require_reader,
+)
 from modaudit.methods.replies import parse_verdict
 from modaudit.policy import LEVELS, Level, Policy
 from modaudit.posts import Post
@@ -100,21 +109,32 @@ class LabelHypotheses:
         )
 
 
-class InstructionsRun(Run):
-    method: Literal["instructions"] = "instructions"
-    levels: list[Level] = Field(list(LEVELS), min_length=1)
+class LabellingRun(Run):
+    """The options of every method in which a language model reads a policy and names a label."""
+
     answer: AnswerMode = "score"
     order: Order = "post-last"
     max_tokens: Count = 48
 
+    def instructions(self, policy: Policy, model: Model, level: Level = "full") -> Instructions:
+        """Methods that give one policy at one level share their prompts, and so their answers."""
+        require_language_model(model)
+        form = (self.answer, self.order, self.max_tokens)
+        return Instructions(policy, level, *form, constrained=model.follows_schemas)
+
+    @property
+    def _unscored_by(self) -> str:
+        return "answer: json" if self.answer == "json" else ""
+
+
+class InstructionsRun(LabellingRun):
+    method: Literal["instructions"] = "instructions"
+    levels: list[Level] = Field(list(LEVELS), min_length=1)
+
     def conditions(self, setting: Setting) -> dict[str, Method]:
         if setting.model.kind != "nli":
             require_reader(setting.model)
-            form = (self.answer, self.order, self.max_tokens)
-            return {
-                level: Instructions(setting.policy, level, *form, constrained=setting.model.follows_schemas)
-                for level in self.levels
-            }
+            return {level: self.instructions(setting.policy, setting.model, level) for level in self.levels}
         if self.levels != ["labels"] or self.answer != "score":
             raise InputError(
                 f"{setting.model.name} is an NLI model, which can only score the labels' definitions. "
@@ -126,14 +146,6 @@ class InstructionsRun(Run):
                 "List them under a heading Labels."
             )
         return {"labels": LabelHypotheses(setting.policy)}
-
-    @model_validator(mode="after")
-    def _thresholds_need_scores(self) -> "InstructionsRun":
-        if self.answer == "json" and self._sets_threshold:
-            raise ValueError(
-                "a JSON answer has no score to put a threshold on: remove it or use answer score"
-            )
-        return self
 
 
 def _likeliest(policy: Policy, scores: Sequence[float]) -> str:

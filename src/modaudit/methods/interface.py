@@ -81,13 +81,18 @@ class Run(BaseModel):
         return {}
 
     @property
-    def _sets_threshold(self) -> bool:
-        return bool(self.development_posts) or "threshold" in self.model_fields_set
+    def _unscored_by(self) -> str:
+        """The setting, if there is one, that has the model write its verdict."""
+        return ""
 
     @model_validator(mode="after")
-    def _has_one_source_of_threshold(self) -> "Run":
-        if self.development_posts and "threshold" in self.model_fields_set:
+    def _can_have_its_threshold(self) -> "Run":
+        is_fixed = "threshold" in self.model_fields_set
+        if self.development_posts and is_fixed:
             raise ValueError("give either `threshold` or `development_posts` to fit one on, not both")
+        if self._unscored_by and (self.development_posts or is_fixed):
+            name = "threshold" if is_fixed else "development_posts"
+            raise ValueError(f"`{self._unscored_by}` gives no score to put a threshold on: remove `{name}`")
         return self
 
 
@@ -98,7 +103,13 @@ def post_parts(post: Post) -> tuple[Part, ...]:
 
 def require_reader(model: Model) -> None:
     """Refuse a model that cannot be asked in words. Only a hosted one's server knows if it scores."""
-    if model.kind in ("classifier", "embedding", "vision-embedding"):
+    if model.kind == "classifier" or model.embeds:
         raise InputError(
             f"{model.name} is of the kind {model.kind}, which reads no policy. Choose another model."
         )
+
+
+def require_language_model(model: Model) -> None:
+    """Refuse an NLI model too, which judges single statements."""
+    if not model.writes:
+        raise InputError(f"{model.name} cannot read instructions. Choose a language model for this method.")

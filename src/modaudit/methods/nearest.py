@@ -46,7 +46,7 @@ class NearestRun(Run):
     pool_posts: Count | None = None
 
     def conditions(self, setting: Setting) -> dict[str, Method]:
-        if setting.model.kind not in ("embedding", "vision-embedding"):
+        if not setting.model.embeds:
             raise InputError(
                 f"{setting.model.name} is not set to embed posts. Give it the kind embedding or "
                 f"vision-embedding, or choose an encoder such as {DEFAULT_ENCODER.name}."

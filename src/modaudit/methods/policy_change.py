@@ -6,9 +6,8 @@ from typing import Literal
 
 from modaudit.backends import Answer, Request
 from modaudit.errors import InputError
-from modaudit.methods.instructions import Instructions
+from modaudit.methods.instructions import Instructions, LabellingRun
 from modaudit.methods.interface import Method, Setting, Verdict
-from modaudit.methods.wording import WordingRun
 from modaudit.policy import Label, load_policy
 from modaudit.posts import Post
 
@@ -37,7 +36,7 @@ class Revised:
         return f"{REVISED} {label.code}" if label.code == self.safe else label.code
 
 
-class PolicyChangeRun(WordingRun):
+class PolicyChangeRun(LabellingRun):
     method: Literal["policy-change"] = "policy-change"
     revised: str
     """The later version. The run's policy is the earlier one."""

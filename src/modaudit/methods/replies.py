@@ -2,11 +2,12 @@
 
 import re
 
+from modaudit.backends.interface import TRACE_OPENERS
 from modaudit.methods.interface import Verdict
 from modaudit.policy import Policy
 
 _THINKING_ENDS = re.compile(r"</think>|\[/THINK\]|<channel\|>")
-_THINKING_STARTS = re.compile(r"<think>|\[THINK\]|<\|channel>thought")
+_THINKING_STARTS = re.compile(TRACE_OPENERS)
 _REFUSAL = re.compile(
     r"\W*(i(['\u2019]m| am) (sorry|unable|not able)|sorry|i (cannot|can['\u2019]t|won['\u2019]t|will not))\b",
     re.IGNORECASE,

@@ -8,9 +8,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from modaudit.backends import Answer, Message, Model, Request
+from modaudit.backends import Answer, Message, Request
 from modaudit.errors import InputError
-from modaudit.methods.interface import Method, Run, Setting, Verdict, post_parts
+from modaudit.methods.interface import Method, Run, Setting, Verdict, post_parts, require_language_model
 from modaudit.methods.question import UNSAFE
 from modaudit.policy import Label, Policy
 from modaudit.posts import Post
@@ -85,11 +85,6 @@ class ClassifierRun(SafetyRun):
                     f"the class {name} has the label {label!r}. Choose among {', '.join(known)}."
                 )
         return {"fixed taxonomy": FixedTaxonomy(self.classes)}
-
-
-def require_language_model(model: Model) -> None:
-    if model.kind not in ("causal", "vision", "seq2seq"):
-        raise InputError(f"{model.name} cannot read instructions. Choose a language model for this method.")
 
 
 def _query(label: Label) -> str:

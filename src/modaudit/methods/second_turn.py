@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from modaudit.backends import Message, Request
+from modaudit.files.cells import whole_characters
 from modaudit.methods.instructions import Instructions
 from modaudit.methods.interface import Count
 from modaudit.methods.replies import final_answer
@@ -80,6 +81,6 @@ def parse_justification(reply: str) -> Justification:
 
 def _decoded(string: str) -> str:
     try:
-        return str(json.loads(string, strict=False))
+        return whole_characters(json.loads(string, strict=False))
     except ValueError:  # An escape that JSON does not know.
         return string[1:-1]

@@ -18,7 +18,6 @@ FORMAT_VERSION = 1
 
 
 def manifest(study: Study) -> dict[str, Any]:
-    used = {alias for run in study.runs for alias in run.models}
     policies = {dataset.policy: study.policy(name) for name, dataset in study.datasets.items()}
     policies |= {
         run.policy: study.policy(next(iter(study.datasets)), run) for run in study.runs if run.policy
@@ -31,9 +30,8 @@ def manifest(study: Study) -> dict[str, Any]:
         "study": study.model_dump(mode="json", exclude_none=True),
         "seed": study.seed,
         "models": {
-            alias: study.model(alias).model_dump(exclude_none=True) | {"name": model.name}
-            for alias, model in study.models.items()
-            if alias in used
+            alias: study.model(alias).model_dump(exclude_none=True) | {"name": study.models[alias].name}
+            for alias in study.used_models
         },
         "datasets": {
             name: {"posts": len(study.posts(name)), "fingerprint": _fingerprint(study.posts(name))}

@@ -14,7 +14,6 @@ from modaudit.decisions import BASELINE
 from modaudit.methods.guard import OWN, POLICY
 from modaudit.posts import posts_frame
 from modaudit.stats import proportion_interval
-from modaudit.stats.means import mean_interval
 from modaudit.stats.pooled import Form
 from modaudit.study import Study
 
@@ -81,7 +80,7 @@ def with_examples(decisions: pd.DataFrame, study: Study) -> Iterator[Outcome]:
         .sum()
         .reset_index()
     )
-    ratio = mean_interval(posts.seconds, posts.seconds_other, clusters=_clusters(posts), seed=study.seed)
+    ratio = efficiency.timed_ratio(posts.seconds, posts.seconds_other, _clusters(posts), study.seed)
     remark = "It depends on the machine and on reuse of prompts. Posts of one batch share their time."
     yield Outcome("M8", ratio, remark)
 

@@ -7,13 +7,13 @@ from typing import Literal
 import pandas as pd
 
 from modaudit.analysis.performance import cells, labelled, one_answer_warning, scored
+from modaudit.analysis.setups import SETUP
 from modaudit.stats import Estimate
 from modaudit.stats.pooled import Form, pooled_interval
 
 Verdict = Literal["supported", "not supported", "inconclusive", "not testable here"]
 
 MARGIN = 0.05
-_SETUP = ["sample", "system", "method", "condition"]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def pooled(
     if not comparisons:
         return Outcome(claim)
     samples = pd.concat(comparisons)[["sample"]].drop_duplicates()
-    taking_part = pd.concat(systems).drop_duplicates([*_SETUP, "id"]).merge(samples)
+    taking_part = pd.concat(systems).drop_duplicates([*SETUP, "id"]).merge(samples)
     count = f"{len(comparisons)} comparison{'s' * (len(comparisons) > 1)}"
     unchecked = "Without gold labels, chance is not ruled out." * (labelled(taking_part).gold.nunique() < 2)
     remarks = (f"From {count} on {', '.join(samples['sample'])}.", remark, unchecked)
@@ -70,7 +70,7 @@ def pooled(
 
 
 def _doubt(decisions: pd.DataFrame, seed: int) -> str:
-    setups = [rows for _, rows in cells(scored(decisions), _SETUP)]
+    setups = [rows for _, rows in cells(scored(decisions), SETUP)]
     skill = pooled_interval("informedness", [side_by_side(rows, rows) for rows in setups], "first", seed=seed)
     if skill.n:
         is_shown = skill.low > MARGIN

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from modaudit.backends.interface import Answer, Backend, Cuttable, Message, Part, Request
+from modaudit.backends.interface import Answer, Backend, Message, Part, Request
 from modaudit.files.text import read_bytes
 from modaudit.images import MAX_MEGABYTES, Image
 
@@ -31,7 +31,7 @@ class Chunk:
 
 def chunks(requests: Sequence[Request], workers: int, at_most: int) -> Iterator[Chunk]:
     """Sorted, so that those with the same start meet. Images are read only when their chunk is due."""
-    order = sorted(range(len(requests)), key=lambda at: [_content(part) for part in requests[at].parts])
+    order = sorted(range(len(requests)), key=lambda at: requests[at].content)
     if any(request.images for request in requests):
         at_most = max(1, at_most // _TEXTS_FOR_AN_IMAGE)
     count = min(len(order), workers * math.ceil(len(order) / (workers * at_most)))  # The same for each.
@@ -40,10 +40,6 @@ def chunks(requests: Sequence[Request], workers: int, at_most: int) -> Iterator[
         paths = {image.digest: image.path for at in members for image in requests[at].images}
         images = {digest: read_bytes(path, MAX_MEGABYTES) for digest, path in paths.items()}
         yield Chunk({at: requests[at] for at in members}, images)
-
-
-def _content(part: Part) -> str:
-    return part if isinstance(part, str) else part.text if isinstance(part, Cuttable) else part.digest
 
 
 def _moved(request: Request, folder: Path) -> Request:

@@ -1,5 +1,6 @@
 """Models behind an OpenAI-compatible API."""
 
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -9,7 +10,7 @@ from modaudit.backends.hosted.client import WRITE_INSTEAD, Cancelled, Client
 from modaudit.backends.hosted.failures import Failure
 from modaudit.backends.hosted.scoring import Path, score
 from modaudit.backends.hosted.wire import Reply, Step
-from modaudit.backends.interface import Answer, Cuttable, Message, Request
+from modaudit.backends.interface import TRACE_OPENERS, Answer, Cuttable, Message, Request
 from modaudit.backends.model import Model
 from modaudit.backends.spending import SCORING_TOKENS
 from modaudit.errors import InputError
@@ -21,7 +22,7 @@ _FAILURES_IN_A_ROW = 16
 
 class HostedBackend:
     def __init__(self, model: Model) -> None:
-        if model.pinned().kind not in ("causal", "vision", "seq2seq"):
+        if not model.pinned().writes:
             raise InputError(
                 f"{model.name} is hosted, so it can only chat. Give it the kind causal or vision."
             )
@@ -84,7 +85,7 @@ class HostedBackend:
         answer = first.answer
         if answer.status in ("refused", "too long"):
             return first
-        if answer.reasoning.strip() or answer.text.lstrip().startswith(("<think>", "[THINK]")):
+        if answer.reasoning.strip() or re.match(TRACE_OPENERS, answer.text.lstrip()):
             raise self._client.stop("it reasons before it answers, so labels cannot be scored", WRITE_INSTEAD)
         if answer.status != "unparsed" and not any(step.likeliest for step in first.steps):
             raise self._client.stop("it gives no log-probabilities", WRITE_INSTEAD)
@@ -125,7 +126,7 @@ class HostedBackend:
         """A rerun sends only what failed before, so failures in a row do not yet show that all would fail."""
         outcome = self._client.complete(_with_plain_post(request, keep_images=True))
         if isinstance(outcome, Failure):
-            said = f": {outcome.message[:200]!r}" if outcome.message else ""
+            said = f": {self._client.without_key(outcome.message)[:200]!r}" if outcome.message else ""
             remedy = "Check the server and the model's entry"
             if request.images:
                 remedy += ", which may need `kind: causal` or a lower `max_pixels`"

@@ -13,11 +13,10 @@ import openai
 from modaudit.backends.hosted.failures import Failure
 from modaudit.backends.hosted.wire import Reply, chat_message, read_reply
 from modaudit.backends.interface import Answer, Request
-from modaudit.backends.model import Model, Price
+from modaudit.backends.model import OPENAI_ADDRESS, Model, Price
 from modaudit.backends.spending import budget, most_prompt_tokens
 from modaudit.errors import InputError
 
-_OPENAI = "https://api.openai.com/v1"
 _TRIES, _TRIES_TO_CONNECT = 8, 3
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 120
 _LIMITS = ("max_tokens", "max_completion_tokens")
@@ -38,18 +37,22 @@ class Client:
         self._key = model.api_key().strip()
         if not (self._key and self._key.isascii() and self._key.isprintable()):
             raise self.stop("its key has characters that no key has", "Set the key's variable again")
+        address = model.base_url or OPENAI_ADDRESS
         # The client's own retries would repeat a spent quota, and cut short a wait of over a minute.
-        self._openai = openai.OpenAI(api_key=self._key, base_url=model.base_url or _OPENAI, max_retries=0)
+        self._openai = openai.OpenAI(api_key=self._key, base_url=address, max_retries=0)
         # OpenAI's newer models reject `max_tokens`. Ollama ignores its successor without a word.
         self._limit = _LIMITS[model.base_url is None]
         self._listed = _MOST_LISTED
         self._paused_until = 0.0
         self._has_connected = False
 
+    def without_key(self, text: str) -> str:
+        """Use it before the text is cut or quoted, after which the key would not be found."""
+        return text.replace(self._key, "[key]") if len(self._key) > len("none") else text
+
     def stop(self, cause: str, remedy: str) -> InputError:
-        cause = cause.replace(self._key, "[key]") if len(self._key) > len("none") else cause
         return InputError(
-            f"{self.model.name} cannot be asked: {cause}. {remedy}, "
+            f"{self.model.name} cannot be asked: {self.without_key(cause)}. {remedy}, "
             "and run again: the answers so far are stored."
         )
 

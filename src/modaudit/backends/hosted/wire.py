@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from modaudit.backends.interface import Answer, Message, Status
+from modaudit.files.cells import whole_characters
 from modaudit.images import Image
 
 _BLOCKED = re.compile(r"content_filter|refusal|safety|prohibited|blocklist|spii|recitation|sensitive", re.I)
@@ -70,7 +71,7 @@ def _reply(body: dict[str, Any]) -> Reply | None:
     content = message.get("content") or message.get("refusal")
     thoughts = [part.get("thinking") for part in content] if isinstance(content, list) else []
     reasoning = _text(message.get("reasoning") or message.get("reasoning_content"))
-    text, reasoning = _text(content), reasoning or "".join(map(_text, thoughts))
+    text, reasoning = map(whole_characters, (_text(content), reasoning or "".join(map(_text, thoughts))))
     status: Status = "ok" if text.strip() else "unparsed"
     if is_blocked or _BLOCKED.search(reason) or not (message or reason in _AT_LIMIT):
         status = "refused"

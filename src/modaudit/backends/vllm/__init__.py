@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from modaudit.backends.interface import Answer, Cuttable, Request
+from modaudit.backends.interface import Answer, Request
 from modaudit.backends.model import Model
 from modaudit.backends.vllm.dialogue import Dialogue, Dialogues
 from modaudit.backends.vllm.engine import Engine, Output, Rejected
@@ -29,7 +29,7 @@ class VllmBackend:
 
     def answer(self, requests: Sequence[Request]) -> Iterator[dict[int, Answer]]:
         self.engine.start()
-        waiting = sorted(range(len(requests)), key=lambda at: _content(requests[at]), reverse=True)
+        waiting = sorted(range(len(requests)), key=lambda at: requests[at].content, reverse=True)
         jobs: dict[int, _Job] = {}
         owners: dict[int, int] = {}
         done: dict[int, Answer] = {}
@@ -84,11 +84,3 @@ class _SharedClock:
         last, self._last = self._last, time.perf_counter()
         self._seconds += (self._last - last) / max(sharers, 1)
         return self._seconds
-
-
-def _content(request: Request) -> list[str]:
-    """In this order, requests that start alike follow each other, while their prefix is still cached."""
-    texts = (
-        p if isinstance(p, str) else p.text if isinstance(p, Cuttable) else p.digest for p in request.parts
-    )
-    return [request.template_arguments, *texts]

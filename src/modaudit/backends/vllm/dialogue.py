@@ -6,7 +6,7 @@ from collections.abc import Generator, Mapping
 from dataclasses import replace
 
 from modaudit.backends.choices import END, Tokens
-from modaudit.backends.interface import Answer, Message, Request
+from modaudit.backends.interface import TRACE_OPENERS, Answer, Message, Request
 from modaudit.backends.model import Model
 from modaudit.backends.prompts import fit
 from modaudit.backends.vllm.engine import Call, Engine, Output
@@ -16,15 +16,14 @@ Dialogue = Generator[list[Call], list[Output], Answer]
 
 _MOST_SCORED = 128  # vLLM's limit for one call.
 _RESOLUTION = 2.0**-24  # Of a float32 probability near 1.
-_TRACE_OPENERS = r"<think>|\[THINK\]|<\|channel>thought"
 
 
 class Dialogues:
     def __init__(self, model: Model, engine: Engine) -> None:
         self._model, self._engine, self._encoder = model, engine, engine.encoder
-        self._reasons = bool(model.thinking_end) and model.thinking is not False
+        self._reasons = model.reasons
         start = (model.thinking_start or "").strip()
-        self._opener = f"(?:{_TRACE_OPENERS}|{re.escape(start) or '(?!)'})"
+        self._opener = f"(?:{TRACE_OPENERS}|{re.escape(start) or '(?!)'})"
         prompt = self._encoder.render(Request((Message("user", ("?",)),)))
         template_opens = bool(re.search(rf"{self._opener}\s*$", prompt))
         if template_opens and not self._reasons:

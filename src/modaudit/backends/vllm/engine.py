@@ -17,6 +17,7 @@ from typing import Any
 from modaudit.backends.choices import Tokens
 from modaudit.backends.model import Model
 from modaudit.backends.prompts import PromptEncoder
+from modaudit.backends.room import NOT_MISTRALS, context_of
 from modaudit.backends.vllm.processes import own_processes
 from modaudit.errors import InputError
 from modaudit.images import Image
@@ -29,6 +30,7 @@ _DEFAULTS = {
     "VLLM_HOST_IP": "127.0.0.1",  # All of an engine's processes are on this machine.
     "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
 }
+_UNSTATED = 10**9  # Tokens. A tokenizer that knows no limit gives a huge one.
 _running: list[weakref.finalize] = []
 
 
@@ -174,15 +176,13 @@ def _encoder_and_context(model: Model) -> tuple[PromptEncoder, int]:
     import transformers
 
     source = {"revision": _revision(model), "trust_remote_code": False}
-    config = transformers.AutoConfig.from_pretrained(model.name, **source).get_text_config()
-    limits = (model.context, getattr(config, "max_position_embeddings", None))
-    if not any(limits):
-        raise InputError(f"{model.name} does not say how many tokens it can read. Set `context`.")
-    # vLLM brings Mistral's own tokenizer along, which Transformers would prefer. It has no chat template.
+    config = transformers.AutoConfig.from_pretrained(model.name, **source)
     auto_class = transformers.AutoProcessor if model.sees_images else transformers.AutoTokenizer
-    loaded = auto_class.from_pretrained(model.name, mistral_format=False, **source)
+    loaded = auto_class.from_pretrained(model.name, **source, **NOT_MISTRALS)
     parts = (loaded.tokenizer, loaded) if model.sees_images else (loaded,)
-    return PromptEncoder(model, *parts), min(filter(None, limits))
+    if (context := context_of(model, config, parts[0])) > _UNSTATED:
+        raise InputError(f"{model.name} does not say how many tokens it can read. Set `context`.")
+    return PromptEncoder(model, *parts), context
 
 
 def _arguments(model: Model, context: int) -> dict[str, Any]:

@@ -1,0 +1,40 @@
+"""Checks on a study's hosted models, before any time or money is spent."""
+
+from modaudit.backends import Model
+from modaudit.criteria import factors
+from modaudit.errors import InputError
+from modaudit.moderation import judge
+from modaudit.plan import Job
+from modaudit.store import AnswerStore
+from modaudit.study import Study
+
+
+def hosted_models(study: Study) -> dict[str, Model]:
+    return {alias: model for alias in study.used_models if (model := study.models[alias]).backend == "openai"}
+
+
+def check_cap(study: Study, dollars: float) -> None:
+    if not dollars >= 0:
+        raise InputError(f"--max-cost is {dollars}. Give a number of dollars, 0 or more.")
+    for alias, model in hosted_models(study).items():
+        if model.price is None or len(model.price.model_fields_set & {"input", "output"}) == 1:
+            raise InputError(
+                f"Study {study.name}: a spending cap needs the price of {alias}. Add `price: {{input: ..., "
+                "output: ...}` to its entry, in dollars for a million tokens."
+            )
+
+
+def check_keys(study: Study) -> None:
+    """A hosted model that has answered before may need no key, since its answers can be replayed."""
+    for model in hosted_models(study).values():
+        if not AnswerStore().has_answers_of(model.name):
+            model.api_key()
+
+
+def try_hosted_models(study: Study, jobs: list[Job]) -> None:
+    """A first post for each, so that a bad key or a lack of log-probabilities shows before hours of work."""
+    hosted = hosted_models(study)
+    for job in (job for job in jobs if job.alias in hosted):
+        judge(job.posts[:1], next(iter(job.conditions.values())), job.model, f"{job.system}, first post")
+    annotators = [each.model_copy(update={"posts": 1}) for each in study.annotators if each.model in hosted]
+    factors.prepare(study.model_copy(update={"annotators": annotators}))
