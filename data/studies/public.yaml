@@ -12,34 +12,34 @@ models:
     kind: nli
     context: 256
     stand_in: true
-    price: &two-cores {hour: 0.10}  # Assumed, not quoted: dollars for an hour of two cloud cores.
+    price: &small-machine {hour: 0.10}  # Assumed, not quoted: dollars for an hour of a small cloud machine.
   flan-t5:
     name: google/flan-t5-base
     revision: 7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
     kind: seq2seq
     stand_in: true
-    price: *two-cores
+    price: *small-machine
   smollm2-135m:
     name: HuggingFaceTB/SmolLM2-135M-Instruct
     revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
     kind: causal
     context: 512
     stand_in: true
-    price: *two-cores
+    price: *small-machine
   minilm:
     name: sentence-transformers/all-MiniLM-L6-v2
     revision: 1110a243fdf4706b3f48f1d95db1a4f5529b4d41
     kind: embedding
     context: 256
     stand_in: true
-    price: *two-cores
+    price: *small-machine
   sentiment:
     name: distilbert/distilbert-base-uncased-finetuned-sst-2-english
     revision: 714eb0fa89d2f80546fda750413ed43d93601a13
     kind: classifier
     context: 256
     stand_in: true
-    price: *two-cores
+    price: *small-machine
 
 datasets:
   hatecheck:

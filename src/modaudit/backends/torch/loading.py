@@ -12,6 +12,7 @@ import transformers
 
 from modaudit.backends.model import Model
 from modaudit.backends.prompts import PromptEncoder
+from modaudit.backends.room import NOT_MISTRALS, context_of
 from modaudit.errors import InputError
 
 _AUTO_CLASSES = {
@@ -23,8 +24,6 @@ _AUTO_CLASSES = {
     "embedding": "AutoModel",
     "vision-embedding": "AutoModelForImageTextToText",
 }
-# vLLM brings Mistral's own tokenizer along, which Transformers would prefer. It has no chat template.
-_NOT_MISTRALS = {"mistral_format": False}
 _MOST_REPACKED = 200_000_000  # Parameters. A second copy of more would cost too much memory.
 
 
@@ -61,7 +60,7 @@ def load(model: Model) -> Loaded:
         else:
             processor, tokenizer = (
                 None,
-                transformers.AutoTokenizer.from_pretrained(model.name, **source, **_NOT_MISTRALS),
+                transformers.AutoTokenizer.from_pretrained(model.name, **source, **NOT_MISTRALS),
             )
     except (OSError, ValueError, ImportError) as error:
         cause = str(error).strip().splitlines()[0]
@@ -82,7 +81,7 @@ def _processor(model: Model, source: dict[str, Any]) -> Any:
     # Transformers 5.17 takes this class to need torchvision, because one of its docstrings names it.
     idefics3.Idefics3ImageProcessorPil = Idefics3ImageProcessorPil
     options = {} if model.split_images is None else {"do_image_splitting": model.split_images}
-    return transformers.AutoProcessor.from_pretrained(model.name, **source, **_NOT_MISTRALS, **options)
+    return transformers.AutoProcessor.from_pretrained(model.name, **source, **NOT_MISTRALS, **options)
 
 
 def _device(model: Model) -> str:
@@ -90,14 +89,6 @@ def _device(model: Model) -> str:
     if model.device and not present.get(model.device.partition(":")[0], True):
         raise InputError(f"{model.name} asks for {model.device}, which torch cannot find. Remove `device`.")
     return model.device or next(name for name, is_there in present.items() if is_there)
-
-
-def context_of(model: Model, config: Any, tokenizer: Any) -> int:
-    positions = getattr(config.get_text_config(), "max_position_embeddings", None)
-    # A decoder's tokenizer often understates its context; an encoder's knows of reserved positions.
-    is_decoder = model.kind == "causal" or model.sees_images
-    limits = (model.context, positions, None if positions and is_decoder else tokenizer.model_max_length)
-    return int(min(limit for limit in limits if limit))
 
 
 def _decode_greedily(model: Model, network: Any, tokenizer: Any) -> None:
