@@ -47,6 +47,7 @@ dependencies:
       - atproto==0.0.73
       - gguf==0.19.0
       - openpyxl==3.1.5
+      - pillow-avif-plugin==1.6.0
       - pillow-heif==1.3.0
       - playwright==1.66.1
       - python-calamine==0.11.0

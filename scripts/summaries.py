@@ -1,1 +1,53 @@
-SUMMARIES = {}
+"""The tables of results in the README and the docs, made from the report's own."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from modaudit.stats import Estimate
+
+UNTESTABLE = "not testable here"
+
+
+def verdicts(tables: Path) -> str:
+    rows = _read(tables / "claims.csv")
+    tested, others = rows[rows.verdict != UNTESTABLE], rows[rows.verdict == UNTESTABLE]
+    table = _markdown(tested, "id", "claim", "holds_if", "ours", "verdict")
+    return f"{table}\nAnother {len(others)} need larger models or other data: {', '.join(others.id)}.\n"
+
+
+def claims(tables: Path) -> str:
+    columns = ("id", "claim", "measure", "holds_if", "published", "ours", "posts", "verdict")
+    return _markdown(_read(tables / "claims.csv"), *columns)
+
+
+def label(tables: Path) -> str:
+    columns = ("sample", "system", "scored", "f1", "flag_everything_f1", "mcc")
+    return _markdown(_read(tables / "aggregated_label.csv"), *columns)
+
+
+def criteria(tables: Path) -> str:
+    rows = _read(tables / "blind_twin.csv").query("reference == 'HateCheck functionalities'")
+    columns = ("system", "different_label_posts", "dpa", "twin_dpa", "reversed", "selectivity", "verdict")
+    return _markdown(rows, *columns)
+
+
+SUMMARIES: dict[str, Callable[[Path], str]] = {
+    summary.__name__: summary for summary in (verdicts, claims, label, criteria)
+}
+
+
+def _read(path: Path) -> pd.DataFrame:
+    """Each estimate is joined with its bounds again."""
+    table = pd.read_csv(path, dtype=str, keep_default_na=False)
+    for name in [column.removesuffix("_low") for column in table if column.endswith("_low")]:
+        values = table[[name, f"{name}_low", f"{name}_high"]].replace("", "nan").astype(float)
+        table[name] = [str(Estimate(*row, 0, "")).replace("undefined", "") for row in values.to_numpy()]
+    return table.map(lambda cell: cell.removeprefix("'"))
+
+
+def _markdown(table: pd.DataFrame, *columns: str) -> str:
+    header = [name.replace("_", " ") for name in columns]
+    rows = [header, ["---"] * len(columns), *table[list(columns)].to_numpy()]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)

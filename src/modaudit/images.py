@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
+import pillow_avif  # noqa: F401  conda-forge's Pillow cannot read AVIF by itself.
 import pillow_heif
 
 from modaudit.errors import InputError
