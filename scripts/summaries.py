@@ -13,7 +13,7 @@ UNTESTABLE = "not testable here"
 def verdicts(tables: Path) -> str:
     rows = _read(tables / "claims.csv")
     tested, others = rows[rows.verdict != UNTESTABLE], rows[rows.verdict == UNTESTABLE]
-    table = _markdown(tested, "id", "claim", "holds_if", "ours", "verdict")
+    table = _markdown(tested, "id", "claim", "measure", "holds_if", "ours", "verdict")
     return f"{table}\nAnother {len(others)} need larger models or other data: {', '.join(others.id)}.\n"
 
 

@@ -86,3 +86,10 @@ def test_latex_keeps_text_as_text():
         r"\bottomrule",
         r"\end{tabular}",
     ]
+
+
+def test_counts_stay_whole_beside_a_missing_one(tmp_path):
+    Section("s", "demo", str(tmp_path)).table(
+        pd.DataFrame({"posts": [200, None]}, dtype=object), "t", "", "x"
+    )
+    assert (tmp_path / "tables" / "t.csv").read_text() == "posts,source\n200,x\n,x\n"

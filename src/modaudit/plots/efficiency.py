@@ -16,10 +16,10 @@ def seconds_grid(table: pd.DataFrame, column: str, order: Sequence[str], panel: 
     """ModerationBench's Figures 9 and 23: a row a system, and a column for each value of `column`."""
     systems = list(table.system.unique())
     columns = [name for name in order if name in set(table[column])]
-    parts = dict(iter(table.groupby(panel, sort=False))) if panel else {"seconds a post": table}
-    width, height = 1.05 * len(columns) + 1.3, 0.45 * len(systems) + 0.7
+    parts = dict(iter(table.groupby(panel, sort=False))) if panel else {"": table}
+    width, height = 1.05 * len(columns) + 1.3, 0.45 * len(systems) + 0.85
     figure, grid = panels(
-        [f"{name}: {counted(rows.seconds)} a cell" for name, rows in parts.items()],
+        [f"{name}\nseconds a post, {counted(rows.seconds)} a cell".strip() for name, rows in parts.items()],
         width,
         height,
         columns=max(1, min(2, int(14 / width))),
@@ -62,10 +62,14 @@ def by_image_count(table: pd.DataFrame, looks: Looks) -> Figure:
 
 
 def f1_against_cost(table: pd.DataFrame, cost: str, title: str, looks: Looks) -> Figure:
-    """A point a setup: its look gives the system, and the number beside it the method."""
+    """A point for each system and method: its look gives the first, and the number beside it the second."""
+    # A method's conditions cost much the same, and would hide each other.
+    is_main = table.condition.isin(("full", "prototypical", "policy", "revised"))
+    table = table[is_main | ~is_main.groupby([table["sample"], table.system, table.method]).transform("any")]
     numbers = {method: str(at) for at, method in enumerate(table.method.unique(), 1)}
     samples = table.groupby("sample", sort=False)
-    figure, grid = panels([f"{name}: {counted(rows.f1)}" for name, rows in samples], sharex=True, sharey=True)
+    titles = [f"{name}: {counted(rows.f1)}" for name, rows in samples]
+    figure, grid = panels(titles, width=9, height=3, columns=1)
     for axes, (_, rows) in zip(grid, samples, strict=True):
         for system, own in rows.groupby("system", sort=False):
             costs, scores = ([each.estimate for each in own[column]] for column in (cost, "f1"))
@@ -77,10 +81,10 @@ def f1_against_cost(table: pd.DataFrame, cost: str, title: str, looks: Looks) ->
                 )
         widest = rows.flag_everything_f1.iloc[rows.scored.argmax()]
         axes.axhline(widest.estimate, color=GREY, ls="--", lw=1.1, label="flag everything")
+        axes.set(ylabel="F1", ylim=(-0.03, 1.03))
         _log_axis(axes, title)
     for method, number in numbers.items():
         grid[-1].plot([], [], ls="none", label=f"{number}: {method}")
-    grid[0].set(ylabel="F1", ylim=(-0.03, 1.03))
     add_legend(figure)
     return figure
 

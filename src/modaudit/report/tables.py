@@ -25,7 +25,7 @@ def flattened(table: pd.DataFrame) -> pd.DataFrame:
                 columns[f"{name}{suffix}"] = [getattr(cell, field, None) for cell in cells]
         else:
             columns[str(name)] = list(cells)
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, dtype=object)  # So that counts stay whole beside a missing one.
 
 
 def table_html(table: pd.DataFrame, caption: str) -> str:
