@@ -24,7 +24,8 @@ def claims(tables: Path) -> str:
 
 def label(tables: Path) -> str:
     columns = ("sample", "system", "scored", "f1", "flag_everything_f1", "mcc")
-    return _markdown(_read(tables / "aggregated_label.csv"), *columns)
+    rows = _read(tables / "instruction_effectiveness.csv").query("condition in ('summary', 'baseline')")
+    return _markdown(rows, *columns)
 
 
 def criteria(tables: Path) -> str:

@@ -44,7 +44,9 @@ def write_csv(table: pd.DataFrame, path: Path, for_excel: bool = False) -> None:
 
     `for_excel` adds the byte-order mark without which Excel garbles accents.
     """
-    safe = table.astype(object).map(_guarded).rename(columns=_guarded)
+    # `DataFrame.map` would turn a column of counts into floats if one were missing.
+    rows = [list(map(_guarded, row)) for row in table.astype(object).to_numpy()]
+    safe = pd.DataFrame(rows, columns=list(map(_guarded, table.columns)), dtype=object)
     with replacing(path) as scratch:
         safe.to_csv(scratch, index=False, lineterminator="\n", encoding="utf-8-sig" if for_excel else "utf-8")
 
