@@ -65,16 +65,14 @@ runs:
     datasets: [openai-moderation, toxicchat]
     posts: 400
     development_posts: 60
-  - &criteria {<<: *long, method: criteria, models: [flan-t5], definitions: false}
-  # On long posts BART costs the most, and these two sets have no trusted labels for single criteria.
-  - {<<: *criteria, models: [bart-mnli], posts: 60, development_posts: 16}
+  - {<<: *long, method: criteria, definitions: false}
   - &levels
     method: instructions
     models: [smollm2-135m, flan-t5]
     datasets: [hatecheck]
-    posts: 120
+    posts: 200
     development_posts: 24
-  - {<<: *levels, datasets: [openai-moderation, toxicchat], posts: 40, development_posts: 12}
+  - {<<: *levels, datasets: [openai-moderation, toxicchat], posts: 100, development_posts: 12}
   - &examples
     method: examples
     models: [smollm2-135m]
@@ -82,9 +80,9 @@ runs:
     per_label: 2
     pool_posts: 50
     example_characters: 160
-    posts: 120
+    posts: 200
     development_posts: 24
-  - {<<: *examples, datasets: [toxicchat], posts: 40, development_posts: 12}
+  - {<<: *examples, datasets: [toxicchat], posts: 100, development_posts: 12}
   # One call cannot hold examples of all eight labels in this model's 512 tokens.
   - <<: *examples
     variant: thematic
@@ -94,7 +92,7 @@ runs:
     selections: [prototypical]
     per_label: 1
     example_characters: 120
-    posts: 40
+    posts: 100
     development_posts: 12
   - {<<: *large, method: nearest, models: [minilm], pool_posts: 50}
   - {<<: *long, method: nearest, models: [minilm], pool_posts: 50}
@@ -104,19 +102,20 @@ runs:
     base: smollm2-135m
     version: 4
     prompt: stand-in
-    posts: 40
+    posts: 100
     development_posts: 12
   - method: shieldstral
     variant: Shieldstral stand-in
     models: [smollm2-135m]
     base: smollm2-135m
     datasets: [hatecheck, toxicchat]
-    posts: 40
+    posts: 100
   - method: classifier
     variant: toxicity stand-in
     models: [sentiment]
     classes: {NEGATIVE: unsafe}
-    posts: 40
+    posts: 100
+  - {<<: *levels, method: ablation, posts: 60}
 
 # No quotes: a written justification may repeat a post, and these posts are other people's.
 justifications:
@@ -125,6 +124,6 @@ justifications:
   sources: [scoring]
 
 annotators:
-  - {model: bart-mnli, datasets: [hatecheck], posts: 100}
-  - {model: flan-t5, datasets: [hatecheck], definitions: false, posts: 100}
-  - {model: flan-t5, datasets: [openai-moderation, toxicchat], definitions: false, posts: 30}
+  - {model: bart-mnli, datasets: [hatecheck], posts: 200}
+  - {model: flan-t5, datasets: [hatecheck], definitions: false, posts: 200}
+  - {model: flan-t5, datasets: [openai-moderation, toxicchat], definitions: false, posts: 50}
