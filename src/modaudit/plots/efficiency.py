@@ -75,10 +75,11 @@ def f1_against_cost(table: pd.DataFrame, cost: str, title: str, looks: Looks) ->
             costs, scores = ([each.estimate for each in own[column]] for column in (cost, "f1"))
             draw_estimates(axes, costs, own.f1, label=system, **looks[str(system)])
             draw_estimates(axes, scores, own[cost], across=True, **looks[str(system)])
-            for method, *point in zip(own.method, costs, scores, strict=True):
-                axes.annotate(
-                    numbers[method], (point[0], point[1]), (3, 3), textcoords="offset points", size=7
-                )
+        points = [(each.estimate, f1.estimate) for each, f1 in zip(rows[cost], rows.f1, strict=True)]
+        for method, (x, y) in zip(rows.method, points, strict=True):
+            is_crowded = any(x < right < 1.1 * x and abs(level - y) < 0.05 for right, level in points)
+            shift = (-8 if is_crowded else 3, 3)
+            axes.annotate(numbers[method], (x, y), shift, textcoords="offset points", size=7)
         widest = rows.flag_everything_f1.iloc[rows.scored.argmax()]
         axes.axhline(widest.estimate, color=GREY, ls="--", lw=1.1, label="flag everything")
         axes.set(ylabel="F1", ylim=(-0.03, 1.03))
