@@ -34,7 +34,7 @@ def decide(study: Study, methods: Sequence[str] = ()) -> pd.DataFrame:
         posts += [post for file in files for post in file.posts]
         others += [*(_imported(study, name, file) for file in files), baseline_decisions(study, name, posts)]
     by_model = sorted(range(len(jobs)), key=lambda at: jobs[at].alias)  # So that each is loaded once.
-    tables = {at: _decide_job(jobs[at]) for at in by_model}
+    tables = {at: decide_job(jobs[at]) for at in by_model}
     return pd.concat([*(tables[at] for at in sorted(tables)), *others], ignore_index=True)
 
 
@@ -62,7 +62,7 @@ def read_decisions(path: str | Path) -> pd.DataFrame:
     return decisions
 
 
-def _decide_job(job: Job) -> pd.DataFrame:
+def decide_job(job: Job) -> pd.DataFrame:
     posts, tested = [*job.posts, *job.development], len(job.posts)  # Together, so that they share a prefix.
     judged = {
         condition: judge(posts, method, job.model, f"{job.system}, {job.dataset}, {condition}")

@@ -1,16 +1,18 @@
 """What a study has yet to ask, and what that would cost. No model is loaded or asked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
 from modaudit.backends import Answer, Model, Request, spending
 from modaudit.criteria import factors
 from modaudit.curation import materials
+from modaudit.decisions import decide_job
+from modaudit.errors import InputError
 from modaudit.inference import NOT_ASKED, answer_all, rehearsal
 from modaudit.justifications import asking
-from modaudit.moderation import judge, outcomes
+from modaudit.moderation import judge
 from modaudit.plan import plan
 from modaudit.study import Study
 
@@ -93,8 +95,11 @@ def _second_turns(study: Study) -> None:
     if (settings := study.justifications) is None:
         return
     for job in asking.justified_jobs(study, settings):
-        judged = judge(job.posts, job.conditions["full"], job.model)
-        table = outcomes(judged, job.policy, job.run.threshold).fillna({"label": job.policy.safe.code})
+        try:
+            table = decide_job(job)
+        except InputError:  # No threshold can be fitted until the development posts have answers.
+            table = decide_job(replace(job, development=()))
+        table = table[table.condition == "full"].fillna({"label": job.policy.safe.code})
         decisions = table[(table.status == "ok") | (table.problem == NOT_ASKED.text)].to_dict("records")
         for source in settings.sources:
             answer_all(

@@ -76,6 +76,32 @@ def test_a_dry_run_sends_nothing_and_counts_what_the_run_then_sends(server, stud
     assert (after.stored, after.missing, after.dollars) == (before.missing, 0, (0, 0))
 
 
+def test_a_dry_run_finds_the_second_turns_that_follow_a_fitted_threshold(study, monkeypatch):
+    random = np.random.default_rng(0)
+
+    class Shy:
+        """No score comes near the default threshold, so only a fitted one flags anything."""
+
+        def answer(self, requests):
+            for at, request in enumerate(requests):
+                others = random.uniform(-9, -6, len(request.choices) - 1)
+                yield {at: Answer(scores=tuple(np.insert(others, request.choices.index(safe(request)), 0)))}
+
+    def safe(request):
+        return "S0" if "S0" in request.choices else request.choices[0]
+
+    more = """  - {method: instructions, models: [local], levels: [full], posts: 12, development_posts: 12}
+justifications: {systems: [local], posts: 12, sources: [scoring]}
+"""
+    real_backend, path = inference._backend, study(more)
+    monkeypatch.setattr(inference, "_backend", lambda m: Shy() if m.name == "absent" else real_backend(m))
+    assert [work.missing for work in forecast(load_study(path))] == [24, 36]
+    decisions = infer(load_study(path)).query("system == 'local'")
+    assert decisions.flagged.any()
+    assert decisions.score.max() < 0.5
+    assert [(work.stored, work.missing) for work in forecast(load_study(path))] == [(24, 0), (36, 0)]
+
+
 def test_a_dry_run_loads_no_encoder_and_names_the_models_without_a_price(study, monkeypatch):
     monkeypatch.setattr(inference, "_backend", lambda model: pytest.fail("a model was opened"))
     path = study("  - {method: examples, models: [local], posts: 5, per_label: 1}\n")
