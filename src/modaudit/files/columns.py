@@ -39,6 +39,7 @@ class Columns(BaseModel):
 
 
 AS_FOUND = Columns()
+RATING = "rating of "
 OF_A_DECISION = re.compile(
     r"system|condition|prediction|predicted_category|score([_.].+)?|seconds|cost|class of .+"
 )
@@ -46,12 +47,17 @@ OF_A_DECISION = re.compile(
 
 
 def read_columns(
-    path: Path, columns: Columns, required: Sequence[str], optional: Sequence[str] = ()
+    path: Path,
+    columns: Columns,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    with_ratings: bool = False,
 ) -> pd.DataFrame:
     """`read_table`, with the columns that the user named as `id`, `text`, `system` and `label`.
 
     Named columns also stay under their own names. Labels and predictions that `columns` maps become
     `unsafe` and `safe`; other cells stay as typed. `class of NAME` keeps what a mapped prediction said.
+    `with_ratings` adds each mapped column of labels, as `rating of NAME`.
     """
     roles = {role: normalised(name) for role in ("id", "text", "system") if (name := getattr(columns, role))}
     labels, predictions, scores = (
@@ -84,6 +90,8 @@ def read_columns(
     decided = dict(cells[verdicts].items())
     if "prediction" in settled | {*required, *optional} and (columns.positive or columns.negative):
         decided |= {f"class of {name}": classes(cells[name], table[name]) for name in verdicts}
+    if with_ratings:
+        gold |= {f"{RATING}{name}": cells[name] for name in labels}
     return table.assign(**decided | renamed | gold)
 
 

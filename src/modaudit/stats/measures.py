@@ -85,6 +85,13 @@ def label_agreement_gain(weights: np.ndarray, a: Side, b: Side, a_before: Side, 
     return np.asarray(_ac1(weights, a, b, violations) - _ac1(weights, a_before, b_before, violations))
 
 
+def confusion_tables(weights: np.ndarray, side: Side) -> np.ndarray:
+    """Draws by the four cells."""
+    kinds = np.column_stack([~side.gold, side.gold]).astype(float)
+    by_flag = [_sums(weights, each, kinds) for each in (~side.flagged, side.flagged)]
+    return np.stack(by_flag, -1).reshape(-1, 4)
+
+
 def _ac1(weights: np.ndarray, a: Side, b: Side, violations: int) -> np.ndarray:
     assert a.labels is not None and b.labels is not None
     total, kinds = weights.sum(axis=1), np.eye(violations)
@@ -98,10 +105,7 @@ def _ac1(weights: np.ndarray, a: Side, b: Side, violations: int) -> np.ndarray:
 def _metric(metric: str, weights: np.ndarray, side: Side) -> np.ndarray:
     if metric == "roc_auc":
         return _roc_area(weights, side)
-    kinds = np.column_stack([~side.gold, side.gold]).astype(float)
-    tables = np.stack([_sums(weights, each, kinds) for each in (~side.flagged, side.flagged)], -1).reshape(
-        -1, 4
-    )
+    tables = confusion_tables(weights, side)
     if metric == "informedness":
         return np.asarray(from_table("recall", tables) - from_table("false_positive_rate", tables))
     return from_table(metric, tables)

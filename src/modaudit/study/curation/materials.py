@@ -6,11 +6,13 @@ from functools import partial
 import pandas as pd
 
 from modaudit.errors import InputError
+from modaudit.files.paths import users_path
 from modaudit.inputs.curation.annotation import read_ratings
 from modaudit.inputs.curation.subsets import curate
 from modaudit.inputs.curation.thresholds import ThresholdRule, score_names
-from modaudit.inputs.posts import Post, moderationbench
+from modaudit.inputs.posts import SOURCES, Post, moderationbench
 from modaudit.inputs.posts.ratings import hatecheck_ratings
+from modaudit.inputs.predictions.raters import read_raters
 from modaudit.methods.embeddings import DEFAULT_ENCODER, embed
 from modaudit.study.config import Study
 from modaudit.study.decisions import baseline_decisions
@@ -64,13 +66,24 @@ def authors_files(study: Study) -> moderationbench.Loaded | None:
     return moderationbench.load() if is_used else None
 
 
-def panel(study: Study, dataset: str, decisions: pd.DataFrame) -> Panel | None:
-    """The annotators' ratings. Where there are none, the models that share the most posts stand in."""
+def ratings(study: Study, dataset: str) -> pd.DataFrame | None:
+    """Posts by annotators: from a file of ratings, as published, or from the posts' own columns of raters."""
     entry = study.datasets[dataset]
     if entry.benchmark.ratings:
-        return Panel("annotators", read_ratings(study.folder / entry.benchmark.ratings))
+        return read_ratings(study.folder / entry.benchmark.ratings)
     if entry.source == "hatecheck":
-        return Panel("annotators", hatecheck_ratings())
+        return hatecheck_ratings()
+    if entry.columns.share is None or entry.source in SOURCES:
+        return None
+    held = (entry.columns_of(each) for each in entry.predictions if entry.holds(each, study.folder))
+    rows = read_raters(users_path(entry.source, study.folder), next(held, entry.columns))
+    return rows.groupby(level=1, sort=False).first() if len(rows.columns) > 1 else None
+
+
+def panel(study: Study, dataset: str, decisions: pd.DataFrame) -> Panel | None:
+    """The annotators' ratings. Where there are none, the models that share the most posts stand in."""
+    if (own := ratings(study, dataset)) is not None:
+        return Panel("annotators", own)
     verdicts = decisions[(decisions.dataset == dataset) & (decisions.status == "ok")]
     tables = [
         rows.pivot(index="id", columns="system", values="flagged")[rows.system.unique()]
