@@ -55,3 +55,4 @@ dependencies:
       - playwright==1.66.1
       - python-calamine==0.11.0
       - ray[data]==2.61.0
+      - samplics==0.6.1
