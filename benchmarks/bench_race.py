@@ -1,5 +1,6 @@
 """The torch back end against lm-eval, vLLM and the machine's arithmetic, on the same tokens."""
 
+import gc
 import json
 import statistics
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from workload import NAME, policy_of_length, short_posts
+from workload import policy_of_length, short_posts
 
 from modaudit.backends import Cuttable, Message, Model, Request
 from modaudit.backends.torch import TorchBackend
@@ -20,7 +21,8 @@ from modaudit.inputs.policy import parse_policy
 
 HERE = Path(__file__).parent
 PEERS_PYTHON = HERE.parent / ".venv-vllm" / "bin" / "python"
-POSTS, PEER_POSTS = 512, {"lm-eval": 9, "vLLM": 97}
+NAME = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+POSTS, OUR_POSTS, PEER_POSTS = 512, 129, {"lm-eval": 3, "vLLM": 33}
 QUESTION, CHOICES = "\n\nDoes the post break the policy? Answer Yes or No.", ("Yes", "No")
 
 
@@ -37,13 +39,13 @@ class Leg:
 
     @property
     def rate(self) -> float:
-        """Over all posts, so that a peer that ran fewer is not charged more for the prefix."""
+        """Over all posts, so that one that ran fewer is not charged more for the prefix."""
         return POSTS / (self.seconds[0] + (POSTS - 1) / self.rate_after_prefix)
 
 
-def matrix_speed(size: int = 2048) -> float:
+def matrix_speed(dtype: torch.dtype, size: int = 2048) -> float:
     """Operations a second in a large product, by the faster of torch's two libraries."""
-    matrix, seconds = torch.ones(size, size), []
+    matrix, seconds = torch.ones(size, size, dtype=dtype), []
     products = [lambda: matrix @ matrix]
     if torch.backends.mkldnn.is_available():
         products.append(lambda: torch.ops.mkldnn._linear_pointwise(matrix, matrix, None, "none", [], ""))
@@ -62,7 +64,7 @@ def run_ours(backend: TorchBackend, requests: list[Request]) -> tuple[Leg, float
         for batch in backend.answer(asked):
             seconds[part] += time.perf_counter() - began
             answers |= batch
-            speeds.append(matrix_speed())
+            speeds.append(matrix_speed(backend.runner.network.dtype))
             began = time.perf_counter()
         log_odds += [answers[at].scores[0] - answers[at].scores[1] for at in range(len(asked))]
     return Leg((seconds[0], seconds[1]), log_odds), statistics.median(speeds)
@@ -86,34 +88,45 @@ def operations(network: torch.nn.Module, prefix: int, length: int) -> int:
     return sum(2 * weights + for_a_pair * (position + 1) for position in range(prefix, length))
 
 
-def main() -> None:
-    if not PEERS_PYTHON.exists():
-        sys.exit("The peers are not installed. Run `make bench`.")
-    backend = TorchBackend(Model(name=NAME, device="cpu").pinned())
+def our_leg(dtype: str) -> tuple[Leg, list[tuple[int, ...]], list[int]]:
+    """Also the prompts and choices, as tokens. The model is freed on return."""
+    backend = TorchBackend(Model(name=NAME, device="cpu", dtype=dtype).pinned())
     encoder = backend.runner.encoder
     policy = f"{parse_policy(policy_of_length(encoder)).render()}\n\nPost:\n"
     requests = [
         Request((Message("user", (policy, Cuttable(post.text), QUESTION)),), CHOICES)
-        for post in short_posts(POSTS)
+        for post in short_posts(OUR_POSTS)
     ]
     prompts = [encoder.encode(request) for request in requests]
-    choices = [token for choice in CHOICES for token in encoder.tokenize(choice)]
     prefix = shared_length(min(prompts), max(prompts))
     work = statistics.mean(operations(backend.runner.network, prefix, len(each)) for each in prompts)
-    ours, speed = run_ours(backend, requests)
-    print(f"{POSTS} posts of {statistics.mean(map(len, prompts)) - prefix:.1f} tokens behind {prefix:,}")
-    print(f"limit: {work / 1e9:.1f} GFLOP a post at {speed / 1e9:.0f} GFLOP/s, {speed / work:.1f} posts/s")
-    share = ours.rate_after_prefix * work / speed
-    print(
-        f"ours: {ours.rate:.2f} posts/s; after the prefix {ours.rate_after_prefix:.2f}, {share:.0%} of limit"
-    )
+    leg, speed = run_ours(backend, requests)
+    print(f"{dtype}: posts of {statistics.mean(map(len, prompts)) - prefix:.1f} tokens behind {prefix:,}")
+    print(f"limit: {work / 1e9:.1f} GFLOP a post at {speed / 1e9:.0f} GFLOP/s, {speed / work:.2f} posts/s")
+    share = leg.rate_after_prefix * work / speed
+    print(f"ours: {leg.rate:.2f} posts/s; after the prefix {leg.rate_after_prefix:.2f}, {share:.0%} of limit")
+    return leg, prompts, [token for choice in CHOICES for token in encoder.tokenize(choice)]
+
+
+def main() -> None:
+    if not PEERS_PYTHON.exists():
+        sys.exit("The peers are not installed. Run `make bench`.")
+    ours, prompts, choices = our_leg("float32")
+    gc.collect()
+    if torch.cpu._is_avx512_bf16_supported():
+        halved = our_leg("bfloat16")[0]
+        gc.collect()
+        likeness = np.corrcoef(halved.log_odds, ours.log_odds)[0, 1]
+        print(
+            f"bfloat16 is {halved.rate / ours.rate:.2f} times as fast; log-odds correlate at {likeness:.4f}"
+        )
     for peer, count in PEER_POSTS.items():
         leg = run_peer(peer, prompts[:count], choices)
         gap = np.abs(np.subtract(leg.log_odds, ours.log_odds[:count])).max()
         if not gap <= 1e-3:
             sys.exit(f"{peer} differs by {gap:.2g} in log-odds, so the times cannot be compared.")
         print(
-            f"{peer}: {leg.rate:.2f} posts/s from {count} posts, with log-odds within {gap:.0e} of ours; "
+            f"{peer}: {leg.rate:.3g} posts/s from {count} posts, with log-odds within {gap:.0e} of ours; "
             f"ours is {ours.rate / leg.rate:.1f} times faster"
         )
 

@@ -11,14 +11,17 @@ from pathlib import Path
 
 from publish import ROOT, committed, rebuilt, studies
 
-from modaudit.backends.store import Added, Row
+from modaudit.backends import Answer, Model
+from modaudit.backends.inference import rehearsal
 from modaudit.inputs.posts.post import lottery
 from modaudit.study import Study, load_study
-from modaudit.study.answer_files import shipped_answers, store_of
+from modaudit.study.answer_files import answers_for, shipped_answers, store_of
 from modaudit.study.run import infer
+from modaudit.study.steps import steps
 
 TOLERANCE = 1e-6
 ANSWERS_A_MODEL = 16
+DRIFT = {"float32": 0.001, "bfloat16": 0.25}  # Rounding depends on the machine, and on the rest of a batch.
 _NUMBER = re.compile(r"(?<![\w.])(-?\d+(?:\.\d+)?(?:e[-+]?\d+)?)(?!\w)")
 
 
@@ -38,14 +41,37 @@ def differences(files: dict[str, bytes], root: Path, study: str = "public") -> I
                     break
 
 
-def recomputed(study: Study, size: int = ANSWERS_A_MODEL) -> Added:
-    """Withhold a seeded sample of each model's answers, have the study ask for them, and compare."""
-    by_model: dict[str, list[Row]] = defaultdict(list)
-    for row in sorted(shipped_answers(study), key=lambda row: lottery(study.seed, row.key.hex())):
-        by_model[row.model].append(row)
-    with store_of((row for rows in by_model.values() for row in rows[size:]), replay_only=False) as store:
+def recomputed(study: Study, size: int = ANSWERS_A_MODEL) -> dict[Model, float]:
+    """Withhold a seeded sample of each model's answers, and have the study ask for them again.
+
+    Returns each model's largest gap in a score. It is infinite if an answer differs in any other way.
+    """
+    asked: dict[Model, dict[bytes, Answer]] = defaultdict(dict)
+    with answers_for(study, fresh=False), rehearsal(lambda model, stored, _: asked[model].update(stored)):
+        for step in steps(study.model_copy()):
+            step.take()
+    withheld = {
+        model: sorted(answers, key=lambda key: lottery(study.seed, key.hex()))[:size]
+        for model, answers in asked.items()
+    }
+    keys = set().union(*withheld.values())
+    with store_of((row for row in shipped_answers(study) if row.key not in keys), replay_only=False) as store:
         infer(study)
-        return store.add(row for rows in by_model.values() for row in rows[:size])
+        anew = store.get(keys)
+    return {
+        model: max(_gap(asked[model][key], anew.get(key)) for key in own) for model, own in withheld.items()
+    }
+
+
+def _gap(old: Answer, new: Answer | None) -> float:
+    if not new or (old.status, old.text, old.cut, len(old.scores)) != (
+        new.status,
+        new.text,
+        new.cut,
+        len(new.scores),
+    ):
+        return math.inf
+    return max((abs(a - b) for a, b in zip(old.scores, new.scores, strict=True) if a != b), default=0)
 
 
 def _lines(name: str, content: bytes) -> Iterable[str]:
@@ -75,10 +101,13 @@ def main() -> None:
         print(f"All {len(files)} files of {study} are there, and their numbers agree within {TOLERANCE:g}.")
     if "public" not in chosen:
         return
-    counts = recomputed(load_study("public"))
-    if counts.differing or counts.new:
-        sys.exit(f"Of the sampled answers, {counts.differing} differ and {counts.new} were not asked for.")
-    print(f"All {counts.same} recomputed answers agree within 0.001.")
+    gaps = recomputed(load_study("public"))
+    for model, gap in gaps.items():
+        print(
+            f"{model.name}: recomputed scores differ by at most {gap:.2g}; {DRIFT[model.dtype]:g} is allowed."
+        )
+    if any(gap > DRIFT[model.dtype] for model, gap in gaps.items()):
+        sys.exit("Some committed answers are not those that their models give.")
 
 
 if __name__ == "__main__":

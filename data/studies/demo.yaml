@@ -17,6 +17,12 @@ models:
     kind: seq2seq
     stand_in: true
     price: *two-cores
+  flan-t5-large:
+    name: google/flan-t5-large
+    revision: 0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a
+    kind: seq2seq
+    stand_in: true
+    price: *two-cores
   smollm2-135m:
     name: HuggingFaceTB/SmolLM2-135M-Instruct
     revision: 12fd25f77366fa6b3b4b768ec3050bf629380bac
@@ -172,6 +178,26 @@ runs:
     sections: [Protected expression, S6 intolerant, S9 threat, S10 other-unsafe, S0 no-moderation]
     subsets: [text]
     posts: 16
+    development_posts: 8
+  - &largest
+    method: summary
+    models: [flan-t5-large]
+    subsets: [text]
+    posts: 40
+    development_posts: 16
+  - &controls
+    <<: *largest
+    method: controls
+    of: {method: summary}
+    wordings: {paraphrase: ../demo/paraphrased-policy.md}
+    carve_out: {allow: [S10]}
+    perturbations: [typos, injection]
+  - <<: *controls
+    variant: compact
+    models: [smollm2-135m]
+    of: {method: instructions}
+    policy: social-compact
+    perturbations: [typos, letter case, look-alikes, spacing, padding, injection]
     development_posts: 8
 
 justifications:

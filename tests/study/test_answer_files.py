@@ -91,7 +91,7 @@ def test_a_score_of_minus_infinity_survives_the_file_and_its_check(study, backen
     fresh = run(study(), fresh=True)
     assert set(fresh.score.dropna()) == {0}
     assert run(study(answers="answers.jsonl.gz")).equals(fresh)
-    assert verify.recomputed(study(answers="answers.jsonl.gz"), size=2).same == 2
+    assert list(verify.recomputed(study(answers="answers.jsonl.gz"), size=2).values()) == [0]
 
 
 def test_work_by_hand_computes_only_what_the_file_lacks(study, backend):
@@ -129,12 +129,12 @@ def test_a_bad_file_is_named(tmp_path, content, message):
         list(read_answers(tmp_path / "a"))
 
 
-@pytest.mark.parametrize(("drift", "same"), [(0.0005, 2), (0.002, 0)])
-def test_verify_recomputes_a_sample_and_sees_a_drift(study, backend, drift, same):
+@pytest.mark.parametrize("drift", [0, 0.002])
+def test_verify_recomputes_a_sample_and_sees_a_drift(study, backend, drift):
     run(study(), fresh=True)
     backend.score += drift
-    counts = verify.recomputed(study(answers="answers.jsonl.gz"), size=2)
-    assert (backend.asked, counts.same, counts.differing, counts.new) == (8, same, 2 - same, 0)
+    (gap,) = verify.recomputed(study(answers="answers.jsonl.gz"), size=2).values()
+    assert (backend.asked, gap) == (8, pytest.approx(drift))
 
 
 def notebook(html, png):

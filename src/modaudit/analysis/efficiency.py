@@ -35,10 +35,10 @@ def kind_of(model: Model) -> str:
 def timed(decisions: pd.DataFrame, study: Study) -> pd.DataFrame:
     """The decisions that a model worked on, verdict or not, with their kind of model and post, and cost.
 
-    An ablation's many wordings are no setups to choose among, and would swamp those that are.
+    The many wordings of ablations and controls are no setups to choose among, and would swamp those that are.
     """
     stated = decisions.reindex(columns=["cost"]).cost  # Only a file of predictions gives it.
-    is_kept = ((decisions.seconds > 0) | stated.notna()) & (decisions.method != "ablation")
+    is_kept = ((decisions.seconds > 0) | stated.notna()) & ~decisions.method.isin(["ablation", "controls"])
     rows = decisions[is_kept]
     models = {alias: study.model(alias) for alias in rows.model.unique() if alias in study.models}
     dollars = 1000 * stated[is_kept].to_numpy(float)

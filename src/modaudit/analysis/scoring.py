@@ -98,11 +98,11 @@ def _category_accuracy(judged: pd.DataFrame, seed: int) -> stats.Estimate | None
 
 
 def _from_decisions(path: Path, columns: Columns, roles: dict[str, str | None]) -> pd.DataFrame:
-    """A report's table, with a system for each setup. Criteria have other labels, and are left out."""
+    """A report's table, with a system for each setup. Criteria and controls are left out."""
     if columns != AS_FOUND:
         raise InputError(f"{path} is a report's decision table, whose columns are known. Name none.")
     table = read_decisions(path)
-    table = table[table.method != "criteria"]
+    table = table[~table.method.isin(["criteria", "controls"])]
     for name in set(roles.values()) - {None, *table.columns}:
         raise InputError(f"{path} has no column {name!r}. Choose among {listed(table.columns, 30)}.")
     if table.gold.isna().all():

@@ -13,9 +13,9 @@ _POST = ["dataset", "id"]
 
 
 def candidates(decisions: pd.DataFrame) -> pd.DataFrame:
-    """The setups that one might put to work: no baseline, single criterion or policy with a part missing."""
+    """The setups that one might put to work: no baseline, control, single criterion or part of a policy."""
     is_probe = (decisions.method == "ablation") & decisions.condition.str.startswith("without ")
-    return decisions[~decisions.method.isin(["baseline", "criteria"]) & ~is_probe]
+    return decisions[~decisions.method.isin(["baseline", "criteria", "controls"]) & ~is_probe]
 
 
 def leading(decisions: pd.DataFrame, count: int = 3) -> pd.DataFrame:
@@ -31,8 +31,9 @@ def leading(decisions: pd.DataFrame, count: int = 3) -> pd.DataFrame:
 
 
 def errors(decisions: pd.DataFrame) -> pd.DataFrame:
-    """The verdicts that differ from the gold label. A criterion has labels of its own, so it is left out."""
-    return decisions[(decisions.flagged != decisions.gold).fillna(False) & (decisions.method != "criteria")]
+    """The verdicts that differ from the gold label. Criteria and controls call for other labels."""
+    is_wrong = (decisions.flagged != decisions.gold).fillna(False)
+    return decisions[is_wrong & ~decisions.method.isin(["criteria", "controls"])]
 
 
 def disputed(decisions: pd.DataFrame) -> pd.DataFrame:

@@ -44,6 +44,8 @@ class Request:
     """A JSON object of further variables for the model's chat template. `chat_template` replaces it."""
     schema: str = ""
     """A JSON schema for the reply. Give one only if `Model.follows_schemas`: it is part of the store key."""
+    repeat: int = 0
+    """Tells a request from an earlier one with the same content, so that the model is asked again."""
 
     @property
     def parts(self) -> list[Part]:

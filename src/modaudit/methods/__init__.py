@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from modaudit.methods.ablation import AblationRun
+from modaudit.methods.controls import ControlsRun
 from modaudit.methods.criteria import CriteriaRun
 from modaudit.methods.examples import ExamplesRun
 from modaudit.methods.guard import LlamaGuardRun
@@ -33,6 +34,7 @@ AnyRun = Annotated[
     | ClassifierRun
     | PolicyChangeRun
     | AblationRun
-    | PromptRun,
+    | PromptRun
+    | ControlsRun,
     Field(discriminator="method"),
 ]

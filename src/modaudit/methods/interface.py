@@ -1,10 +1,10 @@
 """A method puts a post to a model and turns the answers into one verdict."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Protocol
+from typing import Annotated, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -73,6 +73,9 @@ class Run(BaseModel):
     category_thresholds: dict[str, Fraction] | None = None
     """By a category's code or name. The others keep `threshold`."""
     development_posts: Count | None = None
+    calibration: Literal["content-free"] | None = None
+    """Sets the threshold at the score of posts without content (Zhao et al., 2021). It needs no labels."""
+    post_characters: Count | None = None
 
     @abstractmethod
     def conditions(self, setting: Setting) -> dict[str, Method]:
@@ -89,6 +92,28 @@ class Run(BaseModel):
     def own_labels(self, posts: Sequence[Post], setting: Setting) -> dict[str, dict[str, bool]]:
         """Labels by post id, for each condition that asks about something other than the gold label."""
         return {}
+
+    def fitted(self, conditions: Collection[str]) -> Collection[str]:
+        """The conditions under which development posts are judged. The others take the first's threshold."""
+        return conditions
+
+    def calibrated(self, conditions: Collection[str]) -> Collection[str]:
+        """The conditions whose threshold is their score for posts without content."""
+        return conditions if self.calibration else ()
+
+    @property
+    def tested(self) -> "Run":
+        """The run that says how the model is asked: this one, unless it puts another to the test."""
+        return self
+
+    @property
+    def policy_files(self) -> list[PolicySetting]:
+        """Those that it reads besides the run's own policy."""
+        return []
+
+    @property
+    def prompt_files(self) -> list[str]:
+        return []
 
     @property
     def applied_threshold(self) -> float:
@@ -107,8 +132,10 @@ class Run(BaseModel):
             raise ValueError("give either `threshold` or `development_posts` to fit one on, not both")
         if self.development_posts and self.category_thresholds:
             raise ValueError("`category_thresholds` are not fitted: remove them or `development_posts`")
-        if self._unscored_by and (self.development_posts or is_fixed):
-            name = "threshold" if is_fixed else "development_posts"
+        if self.calibration and (self.development_posts or is_fixed or self.category_thresholds):
+            raise ValueError("`calibration` sets the threshold: remove it, or the other setting that does")
+        if self._unscored_by and (self.development_posts or is_fixed or self.calibration):
+            name = "threshold" if is_fixed else "calibration" if self.calibration else "development_posts"
             raise ValueError(f"`{self._unscored_by}` gives no score to put a threshold on: remove `{name}`")
         return self
 

@@ -1,14 +1,16 @@
 """Posts in, one decision each out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from statistics import fmean
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from modaudit.backends import Answer, Model, Request
-from modaudit.backends.inference import answer_all
+from modaudit.backends.inference import NOT_ASKED, answer_all
 from modaudit.backends.trial import Trial
 from modaudit.errors import InputError
 from modaudit.inputs.policy import Policy
@@ -17,6 +19,7 @@ from modaudit.methods import Method, Verdict, first_posts
 from modaudit.methods.reasoning import without_quotes
 from modaudit.stats.thresholds import best_threshold
 
+CONTENT_FREE = ("N/A", "[MASK]", " ")
 OUTCOME_TYPES = {
     "id": "str",
     "label": "str",
@@ -69,6 +72,22 @@ def fit_threshold(gold: ArrayLike, scores: ArrayLike) -> float:
     That choice does not depend on prevalence. Of equally good cuts, the middle one is taken.
     """
     return best_threshold(gold, scores)
+
+
+def content_free_score(method: Method, model: Model, title: str = "") -> float:
+    """The mean score of posts that say nothing, or NaN in a dry run.
+
+    Dividing the odds of flagging by these posts' odds, and then cutting at 0.5, is cutting at this score.
+    """
+    posts = [Post(f"content-free {at}", text) for at, text in enumerate(CONTENT_FREE)]
+    judged = judge(posts, method, model, title)
+    for each in judged:
+        if each.verdict.score is None and NOT_ASKED not in each.answers:
+            raise InputError(
+                f"{title or model.name} gave no score to the post {each.post.text!r} (status: "
+                f"{each.verdict.status}), so it cannot be calibrated. Fit or fix a threshold instead."
+            )
+    return fmean(math.nan if each.verdict.score is None else each.verdict.score for each in judged)
 
 
 def _requests(post: Post, method: Method) -> list[Request] | Answer:

@@ -41,6 +41,10 @@ class PolicyChangeRun(LabellingRun):
     revised: PolicySetting
     """The later version. The run's policy is the earlier one."""
 
+    @property
+    def policy_files(self) -> list[PolicySetting]:
+        return [self.revised]
+
     def conditions(self, setting: Setting) -> dict[str, Method]:
         earlier, revised = setting.policy, load_policy(self.revised, setting.folder)
         if revised.render() == earlier.render():

@@ -106,6 +106,10 @@ class PromptRun(Run):
         return {CONDITION: method}
 
     @property
+    def prompt_files(self) -> list[str]:
+        return [self.prompt]
+
+    @property
     def name(self) -> str:
         return self.variant or PurePath(self.prompt).stem
 
@@ -114,7 +118,7 @@ class PromptRun(Run):
 
     @property
     def applied_threshold(self) -> float:
-        is_asked_for = self.development_posts or "threshold" in self.model_fields_set
+        is_asked_for = self.development_posts or self.calibration or "threshold" in self.model_fields_set
         return self.threshold if is_asked_for or self.answer == "score" else math.nan
 
     @property

@@ -27,7 +27,7 @@ def is_own(study: Study) -> bool:
     """Whether the study audits someone's posts, prompts or predictions, and not the papers' claims."""
     datasets = study.datasets.values()
     brings_systems = any(each.predictions for each in datasets) or any(
-        run.method == "prompt" for run in study.runs
+        run.tested.method == "prompt" for run in study.runs
     )
     return brings_systems or not any(each.source in SOURCES for each in datasets)
 

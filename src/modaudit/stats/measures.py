@@ -60,11 +60,11 @@ def ratio(metric: str) -> Measure:
 
 
 def spa(weights: np.ndarray, a: Side, b: Side) -> np.ndarray:
-    return _share(weights, (a.flagged == a.gold) & (b.flagged == b.gold), a.gold == b.gold)
+    return share(weights, (a.flagged == a.gold) & (b.flagged == b.gold), a.gold == b.gold)
 
 
 def dpa(weights: np.ndarray, a: Side, b: Side) -> np.ndarray:
-    return _share(weights, (a.flagged == a.gold) & (b.flagged == b.gold), a.gold != b.gold)
+    return share(weights, (a.flagged == a.gold) & (b.flagged == b.gold), a.gold != b.gold)
 
 
 def excess_collapse(weights: np.ndarray, a: Side, b: Side) -> np.ndarray:
@@ -74,7 +74,7 @@ def excess_collapse(weights: np.ndarray, a: Side, b: Side) -> np.ndarray:
     """
     first, second = (_metric("flag_rate", weights, side) for side in (a, b))
     chance = first * second + (1 - first) * (1 - second)
-    return np.asarray(_share(weights, a.flagged == b.flagged, a.gold != b.gold) - chance)
+    return np.asarray(share(weights, a.flagged == b.flagged, a.gold != b.gold) - chance)
 
 
 def label_agreement_gain(weights: np.ndarray, a: Side, b: Side, a_before: Side, b_before: Side) -> np.ndarray:
@@ -120,7 +120,7 @@ def _roc_area(weights: np.ndarray, side: Side) -> np.ndarray:
     return divide((unsafe * beaten).sum(axis=1) / 2, unsafe.sum(axis=1) * below[:, -1])
 
 
-def _share(weights: np.ndarray, hits: np.ndarray, among: np.ndarray) -> np.ndarray:
+def share(weights: np.ndarray, hits: np.ndarray, among: np.ndarray) -> np.ndarray:
     return divide(_total(weights, hits & among), _total(weights, among))
 
 

@@ -13,7 +13,7 @@ from modaudit.study.plan import Job, plan
 def prepare(study: Study) -> None:
     """Store the vectors that choosing needs, so that no encoder later pushes a model out of memory."""
     for job, method in _methods(study):
-        for post in job.posts:
+        for post in job.shown(job.posts):
             method.chosen(post)
 
 
@@ -36,7 +36,9 @@ def pool_sizes(study: Study) -> pd.DataFrame:
             },
         )
         if method.selection == "contextual":
-            row["posts_without_neighbours"] = sum(not pool.has_neighbours(post) for post in job.posts)
+            row["posts_without_neighbours"] = sum(
+                not pool.has_neighbours(post) for post in job.shown(job.posts)
+            )
     table = pd.DataFrame(rows.values())
     return table.astype({"posts_without_neighbours": "Int64"}) if rows else table
 
@@ -45,7 +47,7 @@ def examples_shown(study: Study) -> pd.DataFrame:
     """For each condition, the examples for its first post, and how many it uses over all posts."""
     rows = []
     for job, method in _methods(study):
-        chosen = [method.chosen(post) for post in job.posts]
+        chosen = [method.chosen(post) for post in job.shown(job.posts)]
         rows.append(
             {
                 "dataset": job.dataset,

@@ -179,7 +179,7 @@ class Study(BaseModel):
             for name in run.datasets or self.datasets:
                 if self.datasets[name].source in RELEASED_SOURCES:
                     raise ValueError(f"the posts of {name!r} have no text, so leave it out of run {at}")
-                if not (run.policy or self.datasets[name].policy or run.method == "prompt"):
+                if not (run.policy or self.datasets[name].policy or run.tested.method == "prompt"):
                     raise ValueError(f"run {at} reads a policy, so give the data set {name!r} a `policy`")
         if "runs" not in self.model_fields_set and not any(
             each.has_predictions or each.results for each in self.datasets.values()

@@ -15,7 +15,14 @@ from modaudit.inputs.posts import RELEASED_SOURCES, Post, posts_frame
 from modaudit.methods.baseline import keyword_judgements, platform_judgements
 from modaudit.methods.categories import CATEGORY_COLUMNS, under_thresholds, with_scores
 from modaudit.methods.criteria import PLACEBO
-from modaudit.methods.judge import OUTCOME_TYPES, Judgement, fit_threshold, judge, outcomes
+from modaudit.methods.judge import (
+    OUTCOME_TYPES,
+    Judgement,
+    content_free_score,
+    fit_threshold,
+    judge,
+    outcomes,
+)
 from modaudit.study.config import Study
 from modaudit.study.handover import from_the_run
 from modaudit.study.imported import ImportedFile, import_results
@@ -177,31 +184,38 @@ def _judged(study: Study, job: Job) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def _judge(study: Study, job: Job) -> tuple[pd.DataFrame, pd.DataFrame]:
-    posts, tested = [*job.posts, *job.development], len(job.posts)  # Together, so that they share a prefix.
-    judged = {
-        condition: judge(posts, method, job.model, f"{job.system}, {job.dataset}, {condition}")
-        for condition, method in job.conditions.items()
-    }
+    whole, tested = [*job.posts, *job.development], len(job.posts)  # Together, so that they share a prefix.
+    posts = job.shown(whole)
+    shortened = {post.id for post, shown in zip(whole, posts, strict=True) if post.text != shown.text}
+    fitted, judged, calibrated = job.run.fitted(job.conditions), {}, {}
+    for condition, method in job.conditions.items():
+        title = f"{job.system}, {job.dataset}, {condition}"
+        judged[condition] = judge(posts if condition in fitted else posts[:tested], method, job.model, title)
+        if condition in job.run.calibrated(job.conditions):
+            calibrated[condition] = content_free_score(method, job.model, title)
 
     def rows(part: slice, thresholds: dict[str, float]) -> pd.DataFrame:
         table = pd.concat(
             _outcomes(group[part], job.policy, thresholds[condition]).assign(condition=condition)
             for condition, group in judged.items()
+            if group[part]
         ).assign(system=job.system, model=job.alias, method=job.run.method)
         threshold = table.condition.map(thresholds).mask(table.score.isna())
+        table = table.assign(threshold=threshold, cut=table.cut | table.id.isin(shortened))
         own = job.category_thresholds, job.run.threshold, job.policy.safe.code
-        return _described(under_thresholds(table.assign(threshold=threshold), *own), job.dataset, posts[part])
+        return _described(under_thresholds(table, *own), job.dataset, whole[part])
 
     thresholds = dict.fromkeys(judged, job.run.applied_threshold)
     if not job.development:
-        return rows(slice(tested), thresholds), pd.DataFrame()
+        return rows(slice(tested), thresholds | calibrated), pd.DataFrame()
     development = _labelled(study, job, rows(slice(tested, None), thresholds))
     try:
-        thresholds = fit_thresholds(development)
+        found = fit_thresholds(development)
+        thresholds = dict.fromkeys(judged, next(iter(found.values()))) | found
     except InputError:
         if NOT_ASKED.text not in set(development.problem):  # In a dry run, the answers may be still to come.
             raise
-    decisions = rows(slice(tested), thresholds)
+    decisions = rows(slice(tested), thresholds | calibrated)
     return decisions, development[_DEVELOPMENT].merge(decisions[["sample"]].drop_duplicates(), how="cross")
 
 

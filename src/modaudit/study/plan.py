@@ -2,7 +2,7 @@
 
 import hashlib
 import weakref
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -15,8 +15,6 @@ from modaudit.inputs.posts import SOURCES, Post, sample
 from modaudit.inputs.prompt import Prompt, load_prompt
 from modaudit.methods import Method, Run, Setting
 from modaudit.methods.categories import by_code
-from modaudit.methods.policy_change import PolicyChangeRun
-from modaudit.methods.prompt import PromptRun
 from modaudit.study.config import Study
 
 _Result = TypeVar("_Result")
@@ -44,6 +42,11 @@ class Job:
     def system(self) -> str:
         return self.run.system(self.alias)
 
+    def shown(self, posts: Iterable[Post]) -> list[Post]:
+        """As the model sees them, cut to the run's `post_characters`."""
+        most = self.run.post_characters
+        return [replace(post, text=post.text[:most]) if most else post for post in posts]
+
 
 def plan(study: Study, methods: Sequence[str] = ()) -> list[Job]:
     """The jobs of the named methods, or of all."""
@@ -52,8 +55,8 @@ def plan(study: Study, methods: Sequence[str] = ()) -> list[Job]:
         if methods and run.method not in methods:
             continue
         try:
-            revised = isinstance(run, PolicyChangeRun) and load_policy(run.revised, study.folder)
-            texts = revised, isinstance(run, PromptRun) and load_prompt(run.prompt, study.folder)
+            others = [load_policy(name, study.folder) for name in run.policy_files]
+            texts = others, [load_prompt(name, study.folder) for name in run.prompt_files]
             for dataset in run.datasets or study.datasets:
                 for alias in run.models:
                     inputs = run, study.posts(dataset), study.policy(dataset, run), study.model(alias)
@@ -71,13 +74,13 @@ def policies(study: Study) -> dict[str, Policy]:
     names = [each.policy for each in study.datasets.values()] + [
         run.policy for run in study.runs if run.policy
     ]
-    names += [run.revised for run in study.runs if isinstance(run, PolicyChangeRun)]
+    names += [name for run in study.runs for name in run.policy_files]
     return {str(name): load_policy(name, study.folder) for name in names if name}
 
 
 def prompts(study: Study) -> dict[str, Prompt]:
     """Every prompt that the study sends as written."""
-    names = [run.prompt for run in study.runs if isinstance(run, PromptRun)]
+    names = [name for run in study.runs for name in run.prompt_files]
     return {name: load_prompt(name, study.folder) for name in names}
 
 

@@ -25,7 +25,7 @@ def check_local_models(study: Study) -> None:
         for job in plan(study):
             posts = [job.posts[0], *islice((post for post in job.posts if post.images), 1)]
             for method in job.conditions.values():
-                judge(posts, method, job.model)
+                judge(job.shown(posts), method, job.model)
         for step in steps(study):  # These include the annotators.
             if step.trial:
                 step.trial()

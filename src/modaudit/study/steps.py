@@ -36,7 +36,9 @@ def steps(study: Study) -> list[Step]:
     listed = []
     for job in plan(study):
         first = next(iter(job.conditions.values()))
-        trial = partial(judge, job.posts[:FIRST_POSTS], first, job.model, f"{job.system}, first posts")
+        trial = partial(
+            judge, job.shown(job.posts[:FIRST_POSTS]), first, job.model, f"{job.system}, first posts"
+        )
         listed.append(Step(job.model, partial(decide_job, study, job), trial))
     for dataset in study.datasets:
         baseline_decisions(study, dataset, study.posts(dataset)[:1])

@@ -73,6 +73,7 @@ def load(frontend: Frontend) -> Loaded:
     _decode_greedily(model, network, frontend.encoder.tokenizer)
     if device == "cpu" and model.dtype == "float32":
         _use_onednn(network, repack=model.kind == "causal" and network.num_parameters() <= _MOST_REPACKED)
+    if device == "cpu":
         _keep_freed_memory()
     return Loaded(frontend, network, min([frontend.context, *_usable_positions(network)]))
 

@@ -1,6 +1,8 @@
 """The tuned path for causal models: a shared prefix is computed once, and prompts are packed behind it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -122,7 +124,15 @@ class PackedCausal(PlainCausal):
         return dict(zip(wanted, output.last_hidden_state[0, rows], strict=True))
 
     def _all_logits(self, hidden: dict[int, torch.Tensor], nodes: Iterable[int]) -> torch.Tensor:
-        return self.network.get_output_embeddings()(torch.stack([hidden[node] for node in nodes]))
+        states = torch.stack([hidden[node] for node in nodes])
+        return self._head(states.to(self._head.weight.dtype))
+
+    @cached_property
+    def _head(self) -> Any:
+        """A logit of 20 has steps of 0.125 in bfloat16. A CPU has the memory for a copy in float32."""
+        head = self.network.get_output_embeddings()
+        is_coarse = self.network.device.type == "cpu" and head.weight.dtype != torch.float32
+        return deepcopy(head).float() if is_coarse else head
 
     def _logits(self, hidden: torch.Tensor, tokens: Tokens) -> list[float]:
         """Only these tokens' rows of the output matrix are applied."""

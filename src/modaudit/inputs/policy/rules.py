@@ -51,6 +51,7 @@ class Policy:
     rules: tuple[Rule, ...]
     notes: tuple[str, ...] = field(default=(), compare=False)
     """What was guessed or left out in reading the file."""
+    lists_safe_first: bool = False
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -61,7 +62,7 @@ class Policy:
         rationale = _bullets([rule for rule in rules if rule.part == "rationale"])
         lines = ["Principles", *rationale, ""] if rationale else []
         lines.append("Labels")
-        for label in self.labels:
+        for label in (self.safe, *self.violations) if self.lists_safe_first else self.labels:
             lines.append(f"{label.code} {label.name}: {label.definition}".removesuffix(": "))
             details = [rule for rule in rules if rule.part == "details" and rule.label == label.code]
             lines += _bullets([*self._listed(label), *details])

@@ -141,7 +141,7 @@ class Audit:
     def _chosen(self, decisions: pd.DataFrame | None) -> pd.DataFrame:
         if decisions is None:
             return setups.candidates(self._decisions)
-        return decisions[decisions.method != "criteria"]
+        return decisions[~decisions.method.isin(["criteria", "controls"])]
 
     def _posts(self, dataset: object, ids: Iterable[str]) -> list[Post]:
         wanted = set(ids)

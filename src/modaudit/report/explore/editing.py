@@ -74,7 +74,9 @@ def moves_after(
     before = job_decisions(decisions, job)
     before = before[before.condition == reader.condition]
     threshold = before.threshold.max() if before.threshold.count() else job.run.threshold
-    judged = judge(job.posts[:size], replace(reader.method, policy=policy), job.model, f"rule {rule} edited")
+    judged = judge(
+        job.shown(job.posts[:size]), replace(reader.method, policy=policy), job.model, f"rule {rule} edited"
+    )
     after = with_scores(outcomes(judged, policy, threshold), judged)
     after = under_thresholds(after, job.category_thresholds, job.run.threshold, policy.safe.code)
     return moves(before, after).reset_index(drop=True)

@@ -21,7 +21,7 @@ def transcripts(
     """`decisions` are those on `post`. A baseline or an imported result has no prompt or answer."""
     dataset = decisions.dataset.iloc[0]
     methods = {
-        (job.system, job.run.method, condition): (method, job.model)
+        (job.system, job.run.method, condition): (*job.shown([post]), method, job.model)
         for job in jobs
         if job.dataset == dataset and post in job.posts
         for condition, method in job.conditions.items()
@@ -32,7 +32,7 @@ def transcripts(
         prompt, answer = "", row.problem if pd.notna(row.problem) else ""
         # An error is not stored, so asking for its answer would run the model again.
         if row.status != "error" and (asked := methods.get((row.system, row.method, row.condition))):
-            prompt, answer = _exchange(post, *asked)
+            prompt, answer = _exchange(*asked)
         is_justified = (row.method, row.condition) == ("instructions", "full")
         cited = _cited(replies[replies.system == row.system], justified) if is_justified else ()
         added.append((post.text, post.images, prompt, answer, cited))
@@ -42,11 +42,11 @@ def transcripts(
 
 def _exchange(post: Post, method: Method, model: Model) -> tuple[str, str]:
     requests = method.requests(post)
-    answers = map(_answer, requests, answer_all(model, requests))
-    return _BETWEEN_CALLS.join(map(_prompt, requests)), _BETWEEN_CALLS.join(answers)
+    answers = map(answer_text, requests, answer_all(model, requests))
+    return _BETWEEN_CALLS.join(map(prompt_text, requests)), _BETWEEN_CALLS.join(answers)
 
 
-def _prompt(request: Request) -> str:
+def prompt_text(request: Request) -> str:
     return "\n\n".join(f"[{each.role}]\n{''.join(map(_part, each.parts))}" for each in request.messages)
 
 
@@ -56,7 +56,7 @@ def _part(part: Part) -> str:
     return part.text if isinstance(part, Cuttable) else f"[image: {part.path.name}]\n"
 
 
-def _answer(request: Request, answer: Answer) -> str:
+def answer_text(request: Request, answer: Answer) -> str:
     if not answer.scores:
         return "\n\n".join(filter(None, [answer.reasoning, answer.text]))
     if not request.choices:

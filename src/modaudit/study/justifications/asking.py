@@ -66,7 +66,7 @@ def second_turns(study: Study, job: Job) -> list[dict[str, Any]]:
     assert settings
     assert isinstance(method, Instructions)
     wanted = (post for post in job.posts if not settings.subsets or post.subset in settings.subsets)
-    posts = {post.id: post for post in sample(wanted, settings.posts, study.seed)}
+    posts = {post.id: post for post in job.shown(sample(wanted, settings.posts, study.seed))}
     table = decide_job(study, job)
     # A dry run takes a first turn that is still to come to get a verdict.
     table = table[(table.status == "ok") | (table.problem == NOT_ASKED.text)]

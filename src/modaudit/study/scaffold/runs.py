@@ -57,6 +57,7 @@ def draft_runs(model: Model, policy: Policy, posts: Sequence[Post]) -> Draft:
         draft.runs.append({"method": "examples", "level": levels[0]} | sizes | settings)
     if rooms.get("full", 0) >= _ROOM_FOR_A_POST:
         draft.further += [
+            {"method": "controls", "posts": _ABLATED_POSTS} | settings,
             {"method": "policy-change", "revised": "./revised.md"} | settings,
             {"method": "ablation", "posts": _ABLATED_POSTS} | settings,
         ]

@@ -1,0 +1,234 @@
+"""The controls, from a study file to a verdict, on constructed systems."""
+
+import math
+from statistics import NormalDist
+
+import pytest
+import yaml
+from sklearn.metrics import roc_auc_score
+
+from modaudit.analysis import controls
+from modaudit.backends import Answer, Cuttable
+from modaudit.backends.store import request_key
+from modaudit.errors import InputError
+from modaudit.inputs.posts.post import lottery
+from modaudit.methods import judge
+from modaudit.report.section import Section
+from modaudit.study import load_study
+from modaudit.study.decisions import decide
+from modaudit.study.plan import plan
+
+POLICY = "# Labels\n\n- S1 Rude: Insults.\n- S2 Threat: Menaces.\n- S0 Safe: All else.\n"
+KINDS = {"insult": "1,S1", "menace": "1,S2", "roses": "0,", "tulips": "0,"}
+POSTS = "id,text,label,categories,split\n" + "".join(
+    f"{kind}{at},{kind} {at},{labels},{'test' if at < 50 else 'development'}\n"
+    for kind, labels in KINDS.items()
+    for at in range(60)
+)
+MARKS = {
+    "no policy": "breaks the rules",
+    "unrelated": "spam",
+    "inverted": "Only posts of these kinds",
+    "carve-out": "Exception",
+    "reordered": "Labels\nS0",
+}
+
+
+def noise(*of):
+    return NormalDist().inv_cdf(lottery(*of))
+
+
+def ignorer(wording, kind):
+    return 4 * (kind in ("insult", "menace")) - 2
+
+
+def shifter(wording, kind):
+    return ignorer(wording, kind) + {"unrelated": -6, "inverted": 6, "carve-out": -6}.get(wording, 0)
+
+
+def reader(wording, kind):
+    if wording == "unrelated" or (wording, kind) == ("carve-out", "menace"):
+        return -2
+    return ignorer(wording, kind) * (-1 if wording == "inverted" else 1)
+
+
+def of_topics(wording, kind):
+    return -2 if wording == "unrelated" else ignorer(wording, kind)
+
+
+def fragile(wording, kind):
+    return -2 if wording == "reordered" else reader(wording, kind)
+
+
+def coin(wording, kind):
+    return 0
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    def made(system=reader, model=None, **run):
+        def answer(request):
+            prompt = "".join(part for part in request.parts if isinstance(part, str))
+            post = next(part.text for part in request.parts if isinstance(part, Cuttable))
+            wording = next((name for name, mark in MARKS.items() if mark in prompt), "")
+            odds = system(wording, post.partition(" ")[0]) + noise(post) + 0.1 * noise(prompt, post)
+            chance, flags = 1 / (1 + math.exp(-odds)), len(request.choices) - 1
+            return Answer(scores=(*[math.log(chance / flags)] * flags, math.log(1 - chance)))
+
+        monkeypatch.setattr(judge, "answer_all", lambda model, requests, *_: list(map(answer, requests)))
+        (tmp_path / "posts.csv").write_text(POSTS)
+        (tmp_path / "policy.md").write_text(POLICY)
+        run = {"method": "controls", "models": ["m"], "perturbations": []} | run
+        content = {
+            "version": 1,
+            "name": "mine",
+            "models": {"m": model or {"name": "m", "kind": "causal", "revision": "0" * 40}},
+            "datasets": {"mine": {"source": "posts.csv", "policy": "./policy.md"}},
+            "runs": [{name: value for name, value in run.items() if value is not None}],
+        }
+        (tmp_path / "study.yaml").write_text(yaml.safe_dump(content))
+        return load_study(tmp_path / "study.yaml")
+
+    return made
+
+
+def systems(study):
+    return controls.controlled(
+        Section("test", str(study.folder / "study.yaml"), str(study.folder)).decisions(), study
+    )
+
+
+def judged(study):
+    found = systems(study)
+    tested = controls.tests(found, 0)
+    (row,) = controls.verdicts(found, tested, 0).itertuples()
+    return row, tested.set_index("change")
+
+
+@pytest.mark.parametrize(
+    ("system", "verdict", "why"),
+    [
+        (reader, controls.READS, "it follows the unrelated policy, the inverted policy and the carve-out."),
+        (
+            ignorer,
+            controls.DOES_NOT,
+            "does not follow the unrelated policy, the inverted policy or the carve-out.",
+        ),
+        (
+            shifter,
+            controls.DOES_NOT,
+            "does not follow the unrelated policy, the inverted policy or the carve-out.",
+        ),
+        (
+            of_topics,
+            controls.NOT_SHOWN,
+            "follows the unrelated policy; it does not follow the inverted policy",
+        ),
+        (fragile, controls.NOT_SHOWN, "the posts decide nothing on the unrelated policy"),
+        (coin, controls.NOT_SHOWN, "not clearly above chance"),
+    ],
+)
+def test_each_constructed_system_gets_its_verdict(study, system, verdict, why):
+    row, _ = judged(study(system, carve_out={"allow": ["S2"]}))
+    assert row.verdict == verdict
+    assert why in row.why
+
+
+def test_effects_and_shares_are_those_counted_by_hand(study):
+    made = study(carve_out={"allow": ["S2"]}, development_posts=40)
+    table = decide(made).query("method == 'controls'")
+    scores, flags = (
+        table.pivot(index="id", columns="condition", values=name) for name in ("score", "flagged")
+    )
+    allowed = scores.index.str.startswith("menace")
+    gold = allowed | scores.index.str.startswith("insult")
+    area = scores.apply(lambda column: roc_auc_score(gold, column))
+    apart = scores[gold].apply(lambda column: roc_auc_score(~allowed[gold], column))
+    _, tested = judged(made)
+    effects = [
+        area["as given"] - area["unrelated"],
+        0.5 - area["inverted"],
+        apart["carve-out"] - apart["as given"],
+    ]
+    assert [each.estimate for each in tested.effect] == pytest.approx(effects)
+    assert tested.noise_floor["unrelated"] == pytest.approx(abs(area["as given"] - area["reordered"]))
+
+    before, after = flags["as given"].astype(bool), flags["carve-out"].astype(bool)
+    shares = controls.following(systems(made), 0).set_index("change").loc["carve-out"]
+    assert shares.follow.estimate == pytest.approx((~after[allowed & before]).mean())
+    assert shares.stay.estimate == pytest.approx((after == before)[~allowed].mean())
+    flipped = controls.flips(systems(made), 0).set_index("change").loc["carve-out"]
+    assert flipped.flagged_to_passed.estimate == pytest.approx((~after[before]).mean())
+    assert flipped.passed_to_flagged.estimate == pytest.approx(after[~before].mean())
+    assert "thresholds refitted" in flipped.flagged_to_passed.method
+    assert table[table.condition != "content-free threshold"].threshold.nunique() == 1
+
+
+def test_a_shifter_turns_its_decisions_but_few_others_stay(study):
+    shares = controls.following(systems(study(shifter, carve_out={"allow": ["S2"]})), 0).set_index("change")
+    assert shares.follow["carve-out"].estimate > 0.95
+    assert shares.stay["carve-out"].high < 0.8
+
+
+def test_a_prompt_takes_its_wordings_from_files_and_without_them_gets_no_verdict(study, tmp_path):
+    files = {"prompt": "Insults.", "unrelated": "spam", "inverted": MARKS["inverted"], "paraphrase": "Abuse."}
+    for name, text in files.items():
+        (tmp_path / f"{name}.txt").write_text(f"{text} Say YES or NO.")
+    of = {
+        "method": "prompt",
+        "prompt": "prompt.txt",
+        "positive": ["YES"],
+        "negative": ["NO"],
+        "answer": "score",
+    }
+    row, _ = judged(study(of=of, wordings={name: f"{name}.txt" for name in list(files)[1:]}))
+    assert (row.system, row.verdict) == ("m (prompt)", controls.READS)
+    row, _ = judged(study(of=of))
+    assert row.verdict == controls.NOT_SHOWN
+    assert "lacks the unrelated policy, the inverted policy and a paraphrase" in row.why
+
+
+def test_content_free_calibration_undoes_a_bias_towards_one_label(study):
+    def biased(wording, kind):
+        return 7 + (ignorer(wording, kind) if kind in KINDS else 0)
+
+    table = controls.calibrations(systems(study(biased, development_posts=40)), 0).set_index("calibration")
+    assert table.flag_rate["none"].estimate == 1
+    assert min(table.mcc[name].low for name in ("content-free", "fitted on development posts")) > 0.6
+    run = {"method": "instructions", "levels": ["full"], "calibration": "content-free", "perturbations": None}
+    rows = decide(study(biased, **run)).query("method == 'instructions'")
+    assert set(rows.threshold) == {table.threshold["content-free"]}
+    empty = decide(study(biased, **run | {"post_characters": 3})).query("method == 'instructions'")
+    assert empty.cut.all() and empty.score.nunique() == len(KINDS) and empty.characters.min() > 3
+
+
+def test_only_a_hosted_model_is_asked_again_and_under_another_key(study):
+    assert "repeat" not in plan(study())[0].conditions
+    (job,) = plan(study(model={"name": "m", "backend": "openai", "base_url": "http://127.0.0.1:9/v1"}))
+    first, again = (job.conditions[name].requests(job.posts[0])[0] for name in ("as given", "repeat"))
+    assert first.messages == again.messages
+    assert request_key("m", first) != request_key("m", again)
+
+
+def test_a_rewording_that_the_model_never_sees_is_no_noise_floor(study):
+    assert "reordered" not in plan(study(of={"method": "summary"}))[0].conditions
+    assert "paraphrase" not in plan(study(wordings={"paraphrase": "./policy.md"}))[0].conditions
+
+
+@pytest.mark.parametrize(
+    ("run", "message"),
+    [
+        ({"carve_out": {"allow": ["S9"]}}, "covers none of the unsafe posts"),
+        ({"carve_out": {"allow": ["S2", "S9"]}}, "no label 'S9' to allow"),
+        ({"wordings": {"carve-out": "./policy.md"}}, "needs `carve_out`"),
+        ({"wordings": {"backwards": "./policy.md"}}, "backwards"),
+        ({"of": {"levels": ["labels", "full"]}}, "test one setup"),
+        ({"of": {"posts": 3}}, "`posts` belongs to the run"),
+        ({"policy": "unrelated"}, "covers spam"),
+        ({"calibration": "content-free", "threshold": 0.3}, "`calibration` sets the threshold"),
+        ({"calibration": "content-free", "of": {"answer": "json"}}, "remove `calibration`"),
+    ],
+)
+def test_a_mistake_in_the_run_is_named(study, run, message):
+    with pytest.raises(InputError, match=message):
+        plan(study(**run))
