@@ -161,6 +161,8 @@ class TestReport:
         assert SCRIPT in page.locator("body").inner_text()
         assert f"posts/{SUBSET}" in page.locator("body").inner_text()
         page.locator('a[href="notebooks/12_explore.html"]').first.click()
+        for fold in page.locator(".fold").all():
+            fold.check()
         post = page.locator("td details", has_text=SCRIPT).first
         assert SCRIPT not in post.inner_text()
         post.locator("summary").click()

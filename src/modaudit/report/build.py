@@ -86,7 +86,7 @@ def _write_pages(
         running = threads.map(lambda notebook: execute(notebook, name, out), fed)
         answers = first_screen.answers(study, decisions, development) if first_screen.is_own(study) else None
         records |= zip(fed, tqdm(running, total=len(fed), desc="notebooks", unit=" notebooks"), strict=True)
-    write_site(records, provenance, out, answers, study.is_reanalysis)
+    write_site(records, provenance, decisions, out, answers, study.is_reanalysis)
 
 
 def _named_files(setting: object, folder: Path) -> Iterator[Path]:

@@ -23,7 +23,7 @@ from modaudit.report.folder import for_exploring
 from modaudit.report.plots.style import Looks, model_looks, save_figure
 from modaudit.report.record import Record
 from modaudit.report.saving import save_table, source_line
-from modaudit.report.tables import POST_TEXT, table_html
+from modaudit.report.tables import POST_TEXT, SAVED_AS, table_html
 from modaudit.study import load_study
 from modaudit.study.answer_files import supply
 from modaudit.study.decisions import decide, development_scores, imported_files
@@ -126,7 +126,8 @@ class Section:
         if not self.shows_text:
             table = table.drop(columns=POST_TEXT, errors="ignore")
         self._keep(save_table(table, self.out, name, caption, source or self._source))
-        display(HTML(table_html(table, f"{caption} {source or self._source}")))
+        html = table_html(table, f"{caption} {source or self._source}")
+        display(HTML(html), metadata={SAVED_AS: f"tables/{name}"})
 
     def figure(self, figure: Figure, name: str, caption: str, source: str = "") -> None:
         """The first figure of a notebook also stands beside its findings in the report."""
@@ -135,7 +136,7 @@ class Section:
         self._keep([f"figures/{name}.png", f"figures/{name}.pdf"])
         # A code host shows an image output, but strips an image within HTML.
         image = {"image/png": base64.b64encode(png).decode(), "text/plain": caption}
-        display(image, raw=True, metadata={"image/png": {"alt": caption}})
+        display(image, raw=True, metadata={"image/png": {"alt": caption}, SAVED_AS: f"figures/{name}"})
         self.note(caption)
 
     def claims(self, outcomes: Iterable[Outcome]) -> None:

@@ -7,22 +7,22 @@ from typing import Any
 
 import nbformat
 import pandas as pd
-from jinja2 import Environment, PackageLoader
 from nbconvert import HTMLExporter
 from pygments.formatters import HtmlFormatter
 
 from modaudit.analysis.choice import LEVEL
 from modaudit.analysis.claims.table import claims_table
 from modaudit.files.writing import replacing
+from modaudit.report import overview
 from modaudit.report.first_screen import Answer
 from modaudit.report.needs import LARGE_MODELS
+from modaudit.report.pages import TEMPLATES, headings, notebook_body, with_stacking
 from modaudit.report.record import Record
 from modaudit.report.saving import save_table, source_line
 
-_TO_ACT_ON = ("02_instructions", "12_explore")  # These come first for a user's own study.
-_OWN_TITLES = {"02_instructions": "How well does each system do?"}
+_TO_ACT_ON = (overview.OF_SKILL, "12_explore")  # These come first for a user's own study.
+_OWN_TITLES = {overview.OF_SKILL: "How well does each system do?"}
 _OF_THE_PAPERS = "11_published_results"
-_TEMPLATES = Environment(loader=PackageLoader("modaudit.report"), autoescape=True, trim_blocks=True)
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class _Page:
 def write_site(
     records: dict[Path, Record],
     manifest: dict[str, Any],
+    decisions: pd.DataFrame,
     out: Path,
     answers: Sequence[Answer] | None = None,
     by_source: bool = False,
@@ -48,53 +49,74 @@ def write_site(
     pages = [
         _Page(path.stem, titles.get(path.stem) or _title(path), record) for path, record in records.items()
     ]
-    exporter = HTMLExporter(template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True)
-    highlighting = HtmlFormatter().get_style_defs(".highlight")
-    for page in pages:
-        path = out / "notebooks" / f"{page.name}.html"
-        if page.record.skipped:
-            path.unlink(missing_ok=True)
-            continue
-        notebook = nbformat.read(path.with_suffix(".ipynb"), as_version=4)
-        # The injected cell holds paths of the machine, which mean nothing to a reader.
-        notebook.cells = [
-            c for c in notebook.cells if "injected-parameters" not in c.metadata.get("tags", [])
-        ]
-        body, _ = exporter.from_notebook_node(notebook)
-        _render("notebook.html", path, page=page, body=body, highlighting=highlighting, manifest=manifest)
     stand_ins = any(model.get("stand_in") for model in manifest["models"].values())
     source = source_line(manifest["study"]["name"], manifest["study"].get("note", ""), stand_ins)
-    claims = [] if by_source else _claims(pages, source, out)
-    values = {"manifest": manifest, "claims": claims, "is_own": answers is not None}
+    named = {page.name: page.record for page in pages}
+    values: dict[str, Any] = {
+        "manifest": manifest,
+        "stand_ins": stand_ins,
+        "is_own": answers is not None,
+        "claims": [] if by_source else _claims(named, source, out),
+        "by_source": list(overview.verdicts_by_source(named, out)),
+    }
+    aside = []
     if by_source:
         pages.sort(key=lambda page: (bool(page.record.skipped), page.name != LARGE_MODELS))
     if answers is not None:
         aside = [page for page in pages if page.record.skipped or page.name == _OF_THE_PAPERS]
-        _render("papers.html", out / "papers.html", pages=aside, **values)
         pages = sorted(
             (page for page in pages if page not in aside), key=lambda page: page.name not in _TO_ACT_ON
         )
+    papers = {} if answers is None else {"papers.html": "The papers' claims"}
+    values["order"] = {"index.html": "Findings"} | _addresses(pages) | papers | _addresses(aside)
+    _write_notebooks([*pages, *aside], out, values)
+    if papers:
+        _render("papers.html", out, "papers.html", pages=aside, **values)
     if answers:
         table = pd.concat(answer.choice.systems for answer in answers)
         save_table(table, out, "decision", "Each system, and its F1 less that of the first.", source)
-    _render("index.html", out / "index.html", pages=pages, answers=answers or [], level=LEVEL, **values)
+    values["tested"] = overview.tested(decisions)
+    values["leading"] = overview.leading_findings(named, decisions) if answers is None else {}
+    _render("index.html", out, "index.html", pages=pages, answers=answers or [], level=LEVEL, **values)
     return out / "index.html"
 
 
-def _claims(pages: list[_Page], source: str, out: Path) -> list[dict[Any, Any]]:
-    """Saves the whole claims table. Each of its rows is returned with the page that shows the work."""
-    table = claims_table((outcome for page in pages for outcome in page.record.claims), whole=True)
+def _addresses(pages: list[_Page]) -> dict[str, str]:
+    return {f"notebooks/{page.name}.html": page.title for page in pages if not page.record.skipped}
+
+
+def _write_notebooks(pages: list[_Page], out: Path, values: dict[str, Any]) -> None:
+    exporter = HTMLExporter(template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True)
+    values = values | {"highlighting": HtmlFormatter().get_style_defs(".highlight")}
+    for page in pages:
+        address = f"notebooks/{page.name}.html"
+        if page.record.skipped:
+            (out / address).unlink(missing_ok=True)
+            continue
+        body = notebook_body((out / address).with_suffix(".ipynb"), exporter)
+        _render("notebook.html", out, address, page=page, body=body, headings=headings(body), **values)
+
+
+def _claims(records: dict[str, Record], source: str, out: Path) -> list[dict[Any, Any]]:
+    """Saves the whole claims table. Each of its rows is returned with where the work is shown."""
+    table = claims_table((outcome for record in records.values() for outcome in record.claims), whole=True)
     save_table(table, out, "claims", "The papers' claims, tested on this study.", source)
-    shown = {
-        each.claim: page.name for page in pages if not page.record.skipped for each in page.record.claims
-    }
-    return [row | {"page": shown.get(row["id"])} for row in table.to_dict("records")]
+    shown = {each.claim: name for name, own in records.items() if not own.skipped for each in own.claims}
+    return [
+        row
+        | {
+            "page": shown.get(row["id"]),
+            "links": overview.evidence(row["id"], records) if row["ours"] else {},
+        }
+        for row in table.to_dict("records")
+    ]
 
 
 def _title(notebook: Path) -> str:
     return str(nbformat.read(notebook, as_version=4).cells[0].source.splitlines()[0].lstrip("# "))
 
 
-def _render(template: str, path: Path, **values: object) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(_TEMPLATES.get_template(template).render(values), encoding="utf-8")
+def _render(template: str, out: Path, address: str, **values: object) -> None:
+    html = TEMPLATES.get_template(template).render(values, address=address, root="../" * address.count("/"))
+    with replacing(out / address) as scratch:
+        scratch.write_text(with_stacking(html), encoding="utf-8")

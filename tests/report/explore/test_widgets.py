@@ -32,7 +32,7 @@ def test_the_browser_filters_and_opens_a_post_folded_and_escaped(audit):
     browser = widgets.Browser(audit)
     browser.filters["method"].value = "instructions"
     browser.filters["disagreement"].value = "gold"
-    assert "3 decisions on 3 posts" in browser.rows.value
+    assert f"3 of {len(audit.decisions())} decisions, on 3 posts" in browser.count.value
     browser.post.value = ("buy1", "posts")
     assert "&lt;script&gt;alert(1)" in browser.opened.value
     assert "<script" not in browser.opened.value
@@ -40,6 +40,21 @@ def test_the_browser_filters_and_opens_a_post_folded_and_escaped(audit):
     assert "2. Posts that say buy." in in_sight(browser.opened.value)
     browser.filters["label"].value = "S2"
     assert (browser.opened.value, len(browser.post.options)) == ("", 1)
+    assert "No decision matches" in browser.count.value
+    assert (browser.rows.value, browser.post.disabled) == ("", True)
+    browser.filters["label"].value = None
+    assert "buy1" in browser.rows.value
+    assert not browser.post.disabled
+
+
+def test_a_bar_stands_in_for_each_result_until_it_is_there(audit):
+    browser, editor, seen = widgets.Browser(audit), widgets.RuleEditor(audit), []
+    for target in (browser.count, browser.opened, editor.result):
+        target.observe(lambda change: seen.append("<progress>" in change.new), "value")
+    browser.filters["method"].value = "instructions"
+    browser.post.value = ("buy1", "posts")
+    editor.button.click()
+    assert seen[-4:] == seen[:2] * 2 == [True, False, True, False]
 
 
 def test_the_editor_asks_the_model_only_when_its_button_is_pressed(audit, model):
@@ -69,7 +84,7 @@ def test_other_peoples_posts_are_listed_by_id_alone(tmp_path, shared_data, monke
     monkeypatch.setenv("MODAUDIT_DATA", str(shared_data))
     shown = []
     for module in ("modaudit.report.section", "modaudit.report.explore.reading_list"):
-        monkeypatch.setattr(f"{module}.display", lambda html: shown.append(html.data))
+        monkeypatch.setattr(f"{module}.display", lambda html, **_: shown.append(html.data))
     section = Section("12_explore", "public", str(tmp_path))
     post = section.study.posts("hatecheck")[0]
     list_posts(section, pd.DataFrame({"dataset": ["hatecheck"], "id": [post.id]}), "some", "Some posts.")

@@ -67,6 +67,10 @@ def remark(text: str) -> str:
     return f'<p class="tex2jax_ignore mathjax_ignore"><em>{escape(text)}</em></p>'
 
 
+def working(text: str) -> str:
+    return f'<p role="status"><progress></progress> {escape(text)}</p>'
+
+
 def _table(names: Sequence[str], rows: Sequence[Sequence[str]], caption: str) -> str:
     return f'<div class="listing"><style>{_STYLE}</style>{rows_html(names, rows, caption)}</div>'
 

@@ -6,6 +6,7 @@ from IPython.utils.capture import capture_output
 
 from modaudit.report.explore import markup
 from modaudit.report.section import Section
+from modaudit.report.tables import SAVED_AS
 
 
 def list_posts(section: Section, table: pd.DataFrame, name: str, caption: str) -> None:
@@ -20,4 +21,5 @@ def list_posts(section: Section, table: pd.DataFrame, name: str, caption: str) -
         posts = {
             (each, post.id): post for each in table.dataset.unique() for post in section.study.posts(each)
         }
-        display(HTML(markup.listing(table, f"{caption} All are in {name}.csv.", posts)))
+        html = markup.listing(table, f"{caption} All are in {name}.csv.", posts)
+        display(HTML(html), metadata={SAVED_AS: f"tables/{name}"})

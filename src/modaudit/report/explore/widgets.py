@@ -1,11 +1,12 @@
 """Widgets on `Audit`. They hold no post text and run no model until a person asks."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import ipywidgets as ui
 import pandas as pd
 from IPython import get_ipython
-from IPython.display import display
+from IPython.display import HTML, display
 
 from modaudit.analysis.moves import CHANGES, SAME
 from modaudit.errors import InputError
@@ -43,22 +44,32 @@ class Browser(ui.VBox):
         self.filters["disagreement"] = _menu("disagreement", _DISAGREEMENTS)
         self.post = _menu("open a post", [])
         self.rows, self.opened = ui.HTML(layout={"max_height": "22em", "overflow": "auto"}), ui.HTML()
+        self.count, self._total = ui.HTML(), len(everything)
         self._filter()
         for menu in self.filters.values():
             menu.observe(lambda _: self._filter(), "value")
-        self.post.observe(lambda _: _fill(self.opened, self._open), "value")
-        super().__init__([_row(*self.filters.values()), self.rows, self.post, self.opened])
+        self.post.observe(lambda _: _fill(self.opened, self._open, "Opening the post..."), "value")
+        super().__init__([_row(*self.filters.values()), self.count, self.rows, self.post, self.opened])
 
     def _filter(self) -> None:
+        _fill(self.count, self._list_matches, "Filtering...")
+
+    def _list_matches(self) -> str:
         rows = self._audit.decisions(**{name: menu.value for name, menu in self.filters.items()})
         posts = rows[["id", "dataset"]].drop_duplicates()
-        self.rows.value = markup.listing(rows[_DECISION], f"{len(rows):,} decisions on {len(posts):,} posts.")
+        self.rows.value = markup.listing(rows[_DECISION], "") if len(rows) else ""
         offered = posts.head(_POSTS_OFFERED).itertuples(index=False, name=None)
         self.post.options = [
             ("none", None),
             *((f"{id} ({dataset})", (id, dataset)) for id, dataset in offered),
         ]
-        self.post.index = 0
+        self.post.index, self.post.disabled = 0, rows.empty
+        if rows.empty:
+            return markup.remark('No decision matches these filters. Set one of them back to "any".')
+        cut = f" The menu below offers the first {_POSTS_OFFERED}." * (len(posts) > _POSTS_OFFERED)
+        return markup.remark(
+            f"Matching: {len(rows):,} of {self._total:,} decisions, on {len(posts):,} posts.{cut}"
+        )
 
     def _open(self) -> str:
         return markup.transcript(self._audit.post(*self.post.value)) if self.post.value else ""
@@ -95,10 +106,10 @@ class RuleEditor(ui.VBox):
         self.text.value, self.result.value = self._texts.get(self.rule.value, ""), ""
 
     def _ask(self) -> None:
-        self.button.disabled, self.result.value = True, markup.remark("Asking the model...")
+        self.button.disabled = True
         self._progress.clear_output()
         with self._progress:  # It shows the progress bar, and any fault.
-            _fill(self.result, self._moves)
+            _fill(self.result, self._moves, "Asking the model...")
         self.button.disabled = False
 
     def _moves(self) -> str:
@@ -115,10 +126,22 @@ def show(widget: Callable[[Audit], ui.Widget], audit: Audit) -> None:
     """Where nobody can click, as under papermill, no widget is made, and a sentence stands in its place."""
     absent = f"A widget appears here when you run this notebook in JupyterLab. {widget.__doc__}"
     try:
-        view = widget(audit)._repr_mimebundle_() if _is_attended() else {}
+        with working("Making the widget..."):
+            view = widget(audit)._repr_mimebundle_() if _is_attended() else {}
     except InputError as error:
         view, absent = {}, str(error)
     display(view | {"text/plain": absent, "text/html": markup.remark(absent)}, raw=True)
+
+
+@contextmanager
+def working(text: str) -> Iterator[None]:
+    """Shows a person who waits for the block a progress bar, and takes it away afterwards."""
+    shown = display(HTML(markup.working(text)), display_id=True) if _is_attended() else None
+    try:
+        yield
+    finally:
+        if shown:
+            shown.update(HTML(""))
 
 
 def _is_attended() -> bool:
@@ -127,8 +150,8 @@ def _is_attended() -> bool:
     return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin"))
 
 
-def _fill(target: ui.HTML, make: Callable[[], str]) -> None:
-    html = ""
+def _fill(target: ui.HTML, make: Callable[[], str], meanwhile: str) -> None:
+    html, target.value = "", markup.working(meanwhile)
     try:
         html = make()
     except InputError as error:

@@ -1,0 +1,93 @@
+"""What the index opens with: the posts and systems, and each claim with the results behind it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from modaudit.analysis.claims.table import claims
+from modaudit.analysis.large.verdicts import AS_RELEASED, in_short, papers_prevalence
+from modaudit.report.needs import LARGE_MODELS
+from modaudit.report.record import Record
+from modaudit.stats import Estimate
+from modaudit.study.decisions import BASELINE
+
+OF_SKILL = "02_instructions"
+_STANDING_ALONE = {"M10": "Given the policy, a safety model still trails the model that it was made from"}
+_ON_A_CLAIM = re.compile(r"[A-Z]+\d*\. ")
+EVIDENCE = {
+    "M1": ("subset_flag_rates", "subset_flag_rates"),
+    "M2": ("f1_by_level", "instructions_against_baseline"),
+    "M3": ("f1_by_level", "instruction_effectiveness"),
+    "M4": ("flag_rate_by_level", "full_against_labels"),
+    "M5": ("roc_area_by_level", "full_against_labels"),
+    "M6": ("claim_checks", "claim_checks"),
+    "M7": ("f1_by_selection", "examples_against_instructions"),
+    "M8": ("seconds_by_selection", "example_cost_ratios"),
+    "M9": ("safety_effectiveness", "safety_against_base"),
+    "M10": ("safety_effectiveness", "safety_against_base"),
+    "D1": ("criterion_errors", "by_criterion"),
+    "D2": ("cross_criterion_roc", "cross_criterion_roc"),
+    "D3": ("pair_accuracy", "pair_accuracy"),
+    "D4": ("pair_accuracy", "pair_accuracy"),
+}
+"""The figure and the table of each claim. Where a study lacks one, notebook 10's of all claims serves."""
+
+
+def tested(decisions: pd.DataFrame) -> dict[str, Any]:
+    """The models and methods, and the posts that they judged in each data set."""
+    columns = ["dataset", "sample", "id", "gold", "system", "model", "method"]
+    judged, datasets = decisions.loc[decisions.method != BASELINE, columns], []
+    with_baseline = set(decisions.dataset[decisions.method == BASELINE].unique())
+    for name, rows in judged.groupby("dataset", sort=False):
+        gold, each = rows.groupby("id").gold.max(), rows.groupby(["system", "method"]).id.nunique()
+        datasets.append(
+            {"name": name, "posts": len(gold), "labelled": gold.count(), "unsafe": int(gold.sum())}
+            | {"subsets": rows["sample"].nunique(), "systems": rows.system.nunique(), "fewest": each.min()}
+            | {"has_baseline": name in with_baseline}
+        )
+    models, methods = (list(judged[column].dropna().unique()) for column in ("model", "method"))
+    return {"datasets": datasets, "models": models, "methods": methods}
+
+
+def leading_findings(records: Mapping[str, Record], decisions: pd.DataFrame) -> dict[str, str]:
+    """Each with its address. Notebook 13's on the models, or else notebook 02's on who beats chance."""
+    if large := records.get(LARGE_MODELS, Record()).findings:
+        return {each: f"notebooks/{LARGE_MODELS}.html" for each in large if not _ON_A_CLAIM.match(each)}
+    openings = tuple(f"On {sample}, " for sample in decisions["sample"].unique())
+    findings = records.get(OF_SKILL, Record()).findings
+    address = f"notebooks/{OF_SKILL}.html#tables-instruction_effectiveness"
+    return {each: address for each in findings if each.startswith(openings)}
+
+
+def evidence(claim: str, records: Mapping[str, Record]) -> dict[str, str]:
+    """The addresses of the claim's `figure` and `table`."""
+    figure, table = EVIDENCE[claim]
+    return _links(records, "claim_checks", "claim_checks") | _links(records, figure, table)
+
+
+def verdicts_by_source(records: Mapping[str, Record], out: Path) -> Iterator[dict[str, Any]]:
+    """Each claim that notebook 13 judged, with a verdict for each source and share of unsafe posts."""
+    if not (path := out / "tables" / "large_verdicts.csv").exists():
+        return
+    table, reweighted = pd.read_csv(path), f"at {papers_prevalence():.1%} unsafe"
+    table["posts"] = table.posts.where(table.posts == AS_RELEASED, reweighted)
+    bounds = table[["value", "value_low", "value_high"]].itertuples(index=False)
+    table["value"] = [str(Estimate(value, low, high, 1, "")) for value, low, high in bounds]
+    for key, claim in claims().items():
+        if rows := table[table.id == key].to_dict("records"):
+            links = _links(records, f"large_{key.lower()}", "large_verdicts")
+            statement = _STANDING_ALONE.get(key) or in_short(claim)
+            yield {"id": key, "claim": statement, "links": links, "verdicts": rows}
+
+
+def _links(records: Mapping[str, Record], figure: str, table: str) -> dict[str, str]:
+    wanted = {"figure": (figure, "png"), "table": (table, "csv")}
+    return {
+        kind: f"notebooks/{page}.html#{kind}s-{name}"
+        for kind, (name, suffix) in wanted.items()
+        for page, record in records.items()
+        if f"{kind}s/{name}.{suffix}" in record.files and not record.skipped
+    }
