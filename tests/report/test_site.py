@@ -103,6 +103,7 @@ def test_the_reanalysis_opens_with_its_decided_verdicts(tmp_path):
     for verdict, count in verdicts.verdict.value_counts().items():
         assert f" {count} {verdict}" in text
     assert all(source in text for source in verdicts.data[verdicts.verdict != "inconclusive"])
+    assert index.count("<details id=") == verdicts.id.nunique()
     assert "Rankings move." in text
     assert "Every verdict in a row" not in index
 
