@@ -21,7 +21,7 @@ def transcripts(
     """`decisions` are those on `post`. A baseline or an imported result has no prompt or answer."""
     dataset = decisions.dataset.iloc[0]
     methods = {
-        (job.system, job.run.method, condition): (*job.shown([post]), method, job.model)
+        (job.system, job.run.method, condition): (job.shown([post])[0], method, job.model)
         for job in jobs
         if job.dataset == dataset and post in job.posts
         for condition, method in job.conditions.items()
