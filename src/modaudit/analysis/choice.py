@@ -121,7 +121,7 @@ def _row(rows: pd.DataFrame, sample: pd.DataFrame, seed: int) -> dict[str, Any]:
     unscored = rows.gold[rows.status != "ok"].dropna()
     return (
         {"sample": first["sample"], "name": first.system if is_alone else f"{first.system} ({setup})"}
-        | {"threshold": _threshold(rows), "labelled": len(known), "unsafe": int(known.gold.sum())}
+        | {"threshold": flagged_by(rows), "labelled": len(known), "unsafe": int(known.gold.sum())}
         | {metric: measure(metric, rows, seed) for metric in ("precision", "recall", "f1", "flag_rate")}
         | {"flag_everything_f1": metric_value("f1", known.gold, known.gold | True)}
         | {"no_verdict": len(rows) - len(scored(rows)), "warning": one_answer_warning(rows)}
@@ -129,7 +129,7 @@ def _row(rows: pd.DataFrame, sample: pd.DataFrame, seed: int) -> dict[str, Any]:
     )
 
 
-def _threshold(rows: pd.DataFrame) -> str:
+def flagged_by(rows: pd.DataFrame) -> str:
     cuts = rows.threshold.dropna().unique()
     if len(cuts) != 1 or has_own_thresholds(rows):
         return "a threshold for each category" if len(cuts) else "its own decisions"

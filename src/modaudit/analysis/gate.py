@@ -6,13 +6,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from modaudit import stats
 from modaudit.analysis.performance import measure, paired, paired_test
 from modaudit.analysis.verdict import Verdict, verdict
+from modaudit.analysis.weighted import Population
 from modaudit.errors import InputError
 from modaudit.files.values import listed
+from modaudit.inputs.predictions.weights import is_weighted
+from modaudit.stats import weighted
 
 HIGHER_IS_BETTER = ("precision", "recall", "f1", "accuracy", "mcc", "roc_auc")
 LOWER_IS_BETTER = ("false_positive_rate", "false_negative_rate")
@@ -33,6 +37,7 @@ class Check:
     """Labelled posts on which only the reference has a verdict."""
     worst_case: stats.Estimate
     """The difference if the candidate were wrong on all of those."""
+    is_weighted: bool = False
 
     @property
     def outcome(self) -> str:
@@ -50,7 +55,7 @@ class Check:
             f"{'PASS' if self.passed else 'FAIL'}: {self.candidate} {finding[self.outcome]} than "
             f"{self.reference} by the margin of {self.margin:g}."
         )
-        posts = f"{self.difference.n:,} labelled posts"
+        posts = f"{self.difference.n:,} labelled posts" + " (weighted)" * self.is_weighted
         if math.isnan(self.difference.estimate):
             return f"{opening} The difference in {self.metric} is undefined on the {posts} that both judged."
         side = f"above {-self.margin:zg}" if self.metric in HIGHER_IS_BETTER else f"below {self.margin:g}"
@@ -98,6 +103,8 @@ def check(
     ]
     if names[0] == names[1]:
         raise InputError(f"--reference and --candidate are both {names[0]!r}. Name two systems.")
+    if is_weighted(table):
+        return _weighted_check(table, names[0], names[1], metric, margin, seed)
     old, new = (_for_metric(table[table.system == name], metric, path) for name in names)
     both = paired(new, old)
     asked = old[old.id.isin(new.id)] if table.attrs.get("sampled") else old
@@ -108,6 +115,32 @@ def check(
     worst = _difference(metric, paired(as_errors, old), seed) if len(gaps) and len(both) else gap
     first, second = (measure(metric, rows[rows.id.isin(both.id)], seed).estimate for rows in (old, new))
     return Check(names[0], names[1], metric, margin, (first, second), gap, len(gaps), worst)
+
+
+def _weighted_check(
+    table: pd.DataFrame, reference: str, candidate: str, metric: str, margin: float, seed: int
+) -> Check:
+    if metric not in stats.METRICS:
+        raise InputError(
+            f"--metric {metric} cannot honour weights. Choose a metric of the flags, such as f1."
+        )
+    population = Population(table, seed)
+    old, new = (population.flags(table[table.system == name]) for name in (reference, candidate))
+    gaps, is_labelled = np.isnan(new) & ~np.isnan(old), ~np.isnan(population.gold)
+    as_errors = np.where(gaps, 1 - np.where(is_labelled, population.gold, old), new)
+    gap, worst = (
+        population.totals(each, old).interval(weighted.metric_difference(metric)) for each in (new, as_errors)
+    )
+    first, second = (
+        float(
+            weighted.metric(metric)(population.totals(np.where(np.isnan(old + new), np.nan, each)).estimate)
+        )
+        for each in (old, new)
+    )
+    unjudged = int((gaps & is_labelled).sum())
+    return Check(
+        reference, candidate, metric, margin, (first, second), gap, unjudged, worst, is_weighted=True
+    )
 
 
 def _system(table: pd.DataFrame, name: str, option: str, path: Path) -> str:

@@ -7,6 +7,8 @@ from typing import Any, Literal
 import pandas as pd
 
 from modaudit.analysis.fits import is_fitted, side
+from modaudit.errors import InputError
+from modaudit.inputs.predictions.weights import is_weighted
 from modaudit.methods.categories import has_own_thresholds
 from modaudit.stats import (
     SCORE_METRICS,
@@ -27,6 +29,10 @@ from modaudit.stats.reweighting import Reweighted, of_sides
 CELL = ["sample", "system", "condition"]
 SIGNIFICANT = 0.05
 NEARLY_ALL = 0.95
+NO_WEIGHTS = (
+    "This analysis counts every post once, so it cannot honour a weighted sample. The top of the report, "
+    "`modaudit score` and `modaudit check` use the weights."
+)
 
 Sides = tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]
 """The start of a table's row, some decisions, and those to compare them with."""
@@ -43,14 +49,21 @@ def cells(
 
 def scored(decisions: pd.DataFrame) -> pd.DataFrame:
     """The decisions that are verdicts."""
+    _refuse_weights(decisions)
     rows = decisions[decisions.status == "ok"]
     return rows.assign(flagged=rows.flagged.astype(bool))  # A table's own `astype` visits every column.
 
 
 def labelled(decisions: pd.DataFrame) -> pd.DataFrame:
     """The verdicts on posts that have a gold label."""
+    _refuse_weights(decisions)
     rows = decisions[(decisions.status == "ok") & decisions.gold.notna()]
     return rows.assign(flagged=rows.flagged.astype(bool), gold=rows.gold.astype(bool))
+
+
+def _refuse_weights(decisions: pd.DataFrame) -> None:
+    if is_weighted(decisions):
+        raise InputError(NO_WEIGHTS)
 
 
 def paired(

@@ -12,12 +12,13 @@ import pandas as pd
 
 from modaudit import stats
 from modaudit.analysis.performance import labelled, measure, one_answer_warning, paired, paired_test
-from modaudit.analysis.setups import named
+from modaudit.analysis.setups import with_setup_names
 from modaudit.errors import InputError
 from modaudit.files.columns import AS_FOUND, Columns
 from modaudit.files.flags import word
 from modaudit.files.values import listed, read_flags
 from modaudit.inputs.predictions.reading import check_same_for_every_system, note_gaps, read_predictions
+from modaudit.inputs.predictions.weights import WEIGHT_COLUMNS, from_sheet, is_weighted, read_weights
 from modaudit.study.decisions import is_decision_table, read_decisions
 
 COMPARED = ("precision", "recall", "f1", "accuracy", "flag_rate")
@@ -25,12 +26,53 @@ COMPARED = ("precision", "recall", "f1", "accuracy", "flag_rate")
 log = logging.getLogger(__name__)
 
 
-def read_scored(path: Path, columns: Columns, *, cluster: str | None, by: str | None) -> pd.DataFrame:
-    """The file's rows, with the decision table's `flagged`, `gold`, `score` and `status`."""
+def read_scored(
+    path: Path,
+    columns: Columns,
+    *,
+    cluster: str | None,
+    by: str | None,
+    labels: Path | None = None,
+    weight: str | None = None,
+) -> pd.DataFrame:
+    """The file's rows, with the decision table's `flagged`, `gold`, `score` and `status`.
+
+    With a sheet of `labels` or a column of `weight`, the table is a weighted one.
+    """
+    if labels and weight:
+        raise InputError("A sheet's weights follow from its design. Give --labels or --weight, not both.")
     if is_decision_table(path):
-        return _from_decisions(path, columns, {"cluster": cluster, "group": by})
-    table = read_predictions(path, columns, {"cluster": cluster, "group": by}, labelled=True)
-    table["prediction"] = read_flags(table["prediction"], "prediction", path, is_prediction=True)
+        if labels or weight:
+            raise InputError(f"{path} is a report's decision table. Put `labels` or `weight` in its study.")
+        table = _from_decisions(path, columns, {"cluster": cluster, "group": by})
+    elif labels:
+        table = read_unlabelled(path, columns, by=by)
+        table = table.assign(**from_sheet(table, labels, path, columns))
+    else:
+        table = _read_labelled(path, columns, {"cluster": cluster, "group": by, "weight": weight})
+    if not is_weighted(table):
+        return table
+    if cluster:
+        raise InputError(
+            "Weighted intervals take posts as drawn one by one, so they cannot honour --cluster."
+        )
+    if by and len(again := table[table.duplicated(["system", "id"])]):
+        raise InputError(f"{path}, row {again.index[0]}: this id is in two groups. Give each post its own.")
+    return table
+
+
+def read_unlabelled(
+    path: Path, columns: Columns, by: str | None = None, with_text: bool = False
+) -> pd.DataFrame:
+    """As `read_scored`, for posts that a sample is drawn from. `gold` is as typed, if there is any."""
+    if is_decision_table(path):
+        raise InputError(f"{path} is a report's decision table. Draw from the file of predictions.")
+    table = _decided(read_predictions(path, columns, {"group": by}, with_text=with_text), path)
+    return table.assign(gold=table["gold"].replace("", None) if "gold" in table else None)
+
+
+def _read_labelled(path: Path, columns: Columns, roles: dict[str, str | None]) -> pd.DataFrame:
+    table = read_predictions(path, columns, roles, labelled=True)
     table["label"] = read_flags(table["label"], "label", path)
     if table["label"].isna().all():
         raise InputError(f"{path}: the label column is empty. Fill it in, or use `modaudit agree`.")
@@ -38,11 +80,20 @@ def read_scored(path: Path, columns: Columns, *, cluster: str | None, by: str | 
     table["label"] = table.groupby(["group", "id"])["label"].transform("first")
     if len(unlabelled := table.index[table["label"].isna()].unique()):
         log.warning(f"{path}: rows without a gold label are left out (row {listed(sorted(unlabelled))}).")
+    table = _decided(table, path)
+    if name := roles["weight"]:
+        table["weight"] = read_weights(table["weight"], table["gold"], name, path)
+        check_same_for_every_system(table, "weight", name, path)
+    else:
+        _note_one_label(table, path)
+    return table
+
+
+def _decided(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    table["prediction"] = read_flags(table["prediction"], "prediction", path, is_prediction=True)
     note_gaps(table, path)
     table = table.rename(columns={"prediction": "flagged", "label": "gold"})
-    table["status"] = np.where(table.flagged.isna(), "unparsed", "ok")
-    _note_one_label(table, path)
-    return table
+    return table.assign(status=np.where(table.flagged.isna(), "unparsed", "ok"))
 
 
 def metric_rows(table: pd.DataFrame, seed: int) -> Iterator[dict[str, Any]]:
@@ -107,16 +158,15 @@ def _from_decisions(path: Path, columns: Columns, roles: dict[str, str | None]) 
         raise InputError(f"{path} has no column {name!r}. Choose among {listed(table.columns, 30)}.")
     if table.gold.isna().all():
         raise InputError(f"{path}: no post has a gold label. Add labels to the study, and run it again.")
-    setups = table[["system", "method", "condition"]].drop_duplicates()
-    shared = setups.system.duplicated(keep=False)
-    setups["name"] = setups.system.mask(shared, [named(row) for row in setups.itertuples()])
-    table = table.merge(setups)
+    table = with_setup_names(table)
     group = table[roles["group"]].astype(str) if roles["group"] else ""
     ids, clusters = (
         table.dataset + "/" + table[name].astype(str) for name in ("id", roles["cluster"] or "cluster")
     )
     table = table.assign(system=table.name, id=ids, cluster=clusters, group=group)
-    table = table[["group", "system", "id", "cluster", "flagged", "gold", "score", "status"]]
+    table = table.filter(
+        ["group", "system", "id", "cluster", "flagged", "gold", "score", "status", *WEIGHT_COLUMNS]
+    )
     table.attrs = {"sampled": True}
     return table
 

@@ -60,5 +60,13 @@ def named(row: Any) -> str:
     return f"{row.system} ({', '.join(dict.fromkeys([row.method, row.condition]))})"
 
 
+def with_setup_names(decisions: pd.DataFrame) -> pd.DataFrame:
+    """Adds `name`: the system's, with the method and the condition if it has several setups."""
+    setups = decisions[["system", "method", "condition"]].drop_duplicates()
+    shared = setups.system.duplicated(keep=False)
+    setups["name"] = setups.system.mask(shared, [named(row) for row in setups.itertuples()])
+    return decisions.merge(setups)
+
+
 def _precedence(rows: pd.DataFrame) -> tuple[int, bool]:
     return -len(scored(rows)), rows.method.iloc[0] != "instructions"

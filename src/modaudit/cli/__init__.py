@@ -18,6 +18,7 @@ from modaudit.cli.merge import merge
 from modaudit.cli.moderate import moderate
 from modaudit.cli.policy import policy
 from modaudit.cli.run import run
+from modaudit.cli.sample import sample
 from modaudit.cli.score import score
 from modaudit.cli.sheet import sheet
 from modaudit.errors import InputError
@@ -29,7 +30,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (init, run, moderate, policy, score, agree, check, merge, sheet, curate, collect, hydrate):
+_AUDITING = (init, run, moderate, policy, sample, score, agree, check)
+for command in (*_AUDITING, merge, sheet, curate, collect, hydrate):
     app.command()(command)
 
 

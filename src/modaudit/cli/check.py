@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from modaudit.cli.results import AsJson, Cluster, Seed, print_json, printable
+from modaudit.cli.results import AsJson, Cluster, Labels, Seed, Weight, print_json, printable
 from modaudit.cli.table_options import reads_table
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ def check(
     margin: Annotated[float, typer.Option(help="The loss that you would accept, such as 0.02.")],
     metric: Annotated[str, typer.Option(help="Such as precision, recall, f1 or roc_auc.")] = "f1",
     cluster: Cluster = None,
+    labels: Labels = None,
+    weight: Weight = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     *,
@@ -31,7 +33,7 @@ def check(
     from modaudit.analysis import gate, scoring  # pandas and SciPy would slow every --help
 
     gate.check_options(metric, margin)
-    table = scoring.read_scored(file, columns, cluster=cluster, by=None)
+    table = scoring.read_scored(file, columns, cluster=cluster, by=None, labels=labels, weight=weight)
     result = gate.check(table, reference, candidate, metric, margin, seed, file)
     if as_json:
         print_json(result.record())

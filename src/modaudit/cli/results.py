@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +14,14 @@ Cluster = Annotated[
     typer.Option(
         metavar="COLUMN", help="Resample together the posts that share a value, such as a template."
     ),
+]
+Labels = Annotated[
+    Path | None,
+    typer.Option(metavar="SHEET", help="A filled sheet from `modaudit sample`. Estimates are for all posts."),
+]
+Weight = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="For a sample drawn elsewhere: how many posts each stands for."),
 ]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the resampling.")]
 
@@ -48,7 +57,7 @@ def _cells(row: dict[str, Any]) -> dict[str, str]:
 
 def _cell(key: str, value: object) -> str:
     if isinstance(value, float):
-        return "undefined" if math.isnan(value) else f"{value:.{4 if key in ('p', 'p_holm') else 3}f}"
+        return "undefined" if math.isnan(value) else f"{value:.{4 if key in ('p', 'p_holm', 'se') else 3}f}"
     return printable(value)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from modaudit.analysis import choice
+from modaudit.analysis import choice, weighted
 from modaudit.analysis.fits import with_fits
 from modaudit.inputs.posts import SOURCES
 from modaudit.report.explore.audit import Audit
@@ -33,6 +33,9 @@ def is_own(study: Study) -> bool:
 
 
 def answers(study: Study, decisions: pd.DataFrame, development: pd.DataFrame) -> list[Answer]:
+    if study.is_weighted:
+        found, remarks = weighted.best_system(decisions, study.seed)
+        return [Answer(found, None, "", None, remarks)]
     fitted = with_fits(decisions, development[development.fitted.astype(bool)], study.seed)
     return [_answer(study, each) for each in choice.choices(fitted, study.seed)]
 

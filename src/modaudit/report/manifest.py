@@ -36,7 +36,10 @@ def manifest(study: Study) -> dict[str, Any]:
         },
         "files": file_digests(study),
         "prompts": {name: prompt.digest for name, prompt in prompts(study).items()},
-        "formats": {"answer_store": store.FORMAT_VERSION, "decisions": decisions.FORMAT_VERSION},
+        "formats": {
+            "answer_store": store.FORMAT_VERSION,
+            "decisions": decisions.format_version(study.is_weighted),
+        },
         "machine": f"{platform.system()} {platform.machine()}",
         "versions": _versions(),
     }

@@ -4,6 +4,8 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from modaudit.analysis.performance import NO_WEIGHTS
+from modaudit.files.paths import NOTEBOOKS
 from modaudit.inputs.posts import RELEASED_SOURCES
 from modaudit.study import Study
 from modaudit.study.bases import METHODS as SAFETY_METHODS
@@ -13,6 +15,8 @@ LARGE_MODELS = "13_large_models"
 
 def reasons_to_skip(study: Study, decisions: pd.DataFrame) -> dict[str, str]:
     """By the notebook's name. One that is not named here may still find that it has too little."""
+    if study.is_weighted:
+        return {path.stem: NO_WEIGHTS for path in NOTEBOOKS.glob("*.ipynb")}
     methods = set(decisions.method.unique())
     with_baseline = set(decisions.dataset[decisions.method == "baseline"].unique())
     policies = [dataset.policy for dataset in study.datasets.values()]

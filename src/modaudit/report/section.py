@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from modaudit.analysis.claims.rule import Outcome
 from modaudit.analysis.claims.table import claims_table
 from modaudit.analysis.fits import with_fits
+from modaudit.analysis.performance import NO_WEIGHTS
 from modaudit.errors import InputError
 from modaudit.files.paths import build_folder
 from modaudit.inputs.posts import SOURCES
@@ -43,6 +44,7 @@ class Section:
     def __init__(self, name: str, study: str, out: str = "") -> None:
         _refuse_unknown_parameters()
         self.study = load_study(study)
+        self.require(not self.study.is_weighted, NO_WEIGHTS)
         supply(self.study)
         self.seed = self.study.seed
         asked = Path(out) if out else build_folder(self.study.name)

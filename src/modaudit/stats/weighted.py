@@ -18,6 +18,7 @@ from modaudit.stats.estimate import Estimate, undefined
 from modaudit.stats.metrics import METRICS, from_table
 from modaudit.stats.paired import KINDS, difference
 
+Statistic = Callable[[np.ndarray], np.ndarray]
 _STEP = 1e-7  # of the population, for a derivative
 
 
@@ -34,7 +35,7 @@ class Totals:
     labelled: int
     method: str
 
-    def interval(self, statistic: Callable[[np.ndarray], np.ndarray], level: float = 0.95) -> Estimate:
+    def interval(self, statistic: Statistic, level: float = 0.95) -> Estimate:
         """`statistic` takes totals on its last axis. It is undefined where it is on the estimate."""
         check_fraction(level, "level")
         if np.isnan(estimate := float(statistic(self.estimate))):
@@ -42,14 +43,14 @@ class Totals:
         low, high = np.nanquantile(statistic(self.draws), [(1 - level) / 2, (1 + level) / 2]).tolist()
         return Estimate(estimate, min(estimate, low), max(estimate, high), self.labelled, self.method)
 
-    def standard_error(self, statistic: Callable[[np.ndarray], np.ndarray]) -> float:
+    def standard_error(self, statistic: Statistic) -> float:
         """By Taylor linearisation, as survey software gives it. It has no pseudo-counts."""
         steps = np.eye(len(self.estimate)) * _STEP * self.estimate.sum() * (self.estimate > 0)
         rise = statistic(self.estimate + steps / 2) - statistic(self.estimate - steps / 2)
         slopes = divide(rise, _STEP * self.estimate.sum())
         return float(np.sqrt(np.maximum(slopes @ self.covariance @ slopes, 0)))
 
-    def p(self, statistic: Callable[[np.ndarray], np.ndarray]) -> float:
+    def p(self, statistic: Statistic) -> float:
         """Two-sided, for a statistic of 0: twice the share of the draws that lie at 0 or beyond."""
         if np.isnan(estimate := statistic(self.estimate)):
             return np.nan
@@ -62,13 +63,13 @@ def prevalence(totals: np.ndarray) -> np.ndarray:
     return divide(totals[..., totals.shape[-1] // 2 :].sum(axis=-1), totals.sum(axis=-1))
 
 
-def metric(name: str) -> Callable[[np.ndarray], np.ndarray]:
+def metric(name: str) -> Statistic:
     """`prevalence` or one of `METRICS`, as a statistic of one system's totals."""
     check_choice(name, ("prevalence", *METRICS))
     return prevalence if name == "prevalence" else partial(from_table, name)
 
 
-def metric_difference(name: str) -> Callable[[np.ndarray], np.ndarray]:
+def metric_difference(name: str) -> Statistic:
     """The first system's metric less the second's, as a statistic of their joint totals."""
     check_choice(name, METRICS)
     return lambda totals: difference(name, totals @ KINDS)

@@ -44,6 +44,10 @@ class Dataset(BaseModel):
     set_aside: Shares | None = None
     sample: int | None = Field(None, ge=1, strict=True)
     """Keep this many test posts, with the same share of each label."""
+    labels: str | None = Field(None, min_length=1)
+    """A filled sheet from `modaudit sample`, whose gold labels are weighted to all the posts."""
+    weight: str | None = Field(None, min_length=1)
+    """The source's column of weights, for a sample that was drawn elsewhere."""
     sheets: list[str] = []
     """Sheets from `modaudit sheet`, each filled in by one person."""
 
@@ -67,6 +71,14 @@ class Dataset(BaseModel):
             raise ValueError(f"`columns` names predictions, so add `predictions: [{{file: {self.source}}}]`")
         if self.results and not self.policy:
             raise ValueError("`results` name the labels of a policy, so add `policy`")
+        if self.labels and self.weight:
+            raise ValueError("a sheet's weights follow from its design: give `labels` or `weight`, not both")
+        is_cut = self.sample or self.set_aside or any(each.fit_threshold for each in self.predictions)
+        if (self.labels or self.weight) and (is_cut or not self.predictions):
+            raise ValueError(
+                "`labels` and `weight` need `predictions`; `sample`, `set_aside` and `fit_threshold` "
+                "cannot honour them"
+            )
         return self
 
 
@@ -109,6 +121,10 @@ class Study(BaseModel):
     def is_reanalysis(self) -> bool:
         """Whether it holds other studies' released predictions, whose results are never pooled."""
         return any(dataset.source in RELEASED_SOURCES for dataset in self.datasets.values())
+
+    @property
+    def is_weighted(self) -> bool:
+        return any(dataset.labels or dataset.weight for dataset in self.datasets.values())
 
     def posts(self, dataset: str) -> list[Post]:
         if dataset not in self._posts:
@@ -181,6 +197,8 @@ class Study(BaseModel):
                     raise ValueError(f"the posts of {name!r} have no text, so leave it out of run {at}")
                 if not (run.policy or self.datasets[name].policy or run.tested.method == "prompt"):
                     raise ValueError(f"run {at} reads a policy, so give the data set {name!r} a `policy`")
+        if self.is_weighted and (len(self.datasets) > 1 or self.runs or self.annotators):
+            raise ValueError("a study with `labels` or `weight` has one data set, and no runs or annotators")
         if "runs" not in self.model_fields_set and not any(
             each.has_predictions or each.results for each in self.datasets.values()
         ):

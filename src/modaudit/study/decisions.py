@@ -12,6 +12,7 @@ from modaudit.errors import InputError
 from modaudit.files.writing import replacing
 from modaudit.inputs.policy import Policy
 from modaudit.inputs.posts import RELEASED_SOURCES, Post, posts_frame
+from modaudit.inputs.predictions.weights import is_weighted
 from modaudit.methods.baseline import keyword_judgements, platform_judgements
 from modaudit.methods.categories import CATEGORY_COLUMNS, under_thresholds, with_scores
 from modaudit.methods.criteria import PLACEBO
@@ -28,8 +29,10 @@ from modaudit.study.handover import from_the_run
 from modaudit.study.imported import ImportedFile, import_results
 from modaudit.study.plan import Job, plan, remembered
 from modaudit.study.predicted import predicted
+from modaudit.study.weights import with_weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""2 adds weights. A table without them is written as 1, which earlier releases open."""
 BASELINE = "baseline"
 AS_GIVEN = ("prompt", "imported")
 """The methods of systems that a team already runs, whose instructions we did not write."""
@@ -65,7 +68,8 @@ def decide(study: Study, methods: Sequence[str] = ()) -> pd.DataFrame:
         others.append(baseline_decisions(study, name, posts))
     for job in sorted(jobs, key=lambda job: job.alias):  # So that each model is loaded once.
         decide_job(study, job)
-    return pd.concat([*(decide_job(study, job) for job in jobs), *others], ignore_index=True)
+    table = pd.concat([*(decide_job(study, job) for job in jobs), *others], ignore_index=True)
+    return with_weights(study, table)
 
 
 def decide_job(study: Study, job: Job) -> pd.DataFrame:
@@ -127,9 +131,13 @@ def imported_files(study: Study, dataset: str) -> list[ImportedFile]:
     return remembered(study, dataset, policy, lambda: import_results(entries, study.folder, posts, policy))
 
 
+def format_version(has_weights: bool) -> int:
+    return FORMAT_VERSION if has_weights else 1
+
+
 def write_decisions(decisions: pd.DataFrame, path: Path) -> None:
     stamped = decisions.copy(deep=False)
-    stamped.attrs = {"modaudit_decisions": FORMAT_VERSION}
+    stamped.attrs = {"modaudit_decisions": format_version(is_weighted(decisions))}
     with replacing(path) as scratch:
         stamped.to_parquet(scratch, index=False)
 

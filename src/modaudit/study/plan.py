@@ -88,7 +88,9 @@ def file_digests(study: Study) -> dict[str, str]:
     """The SHA-256 of each of a user's files of posts, ratings and predictions, by its name in the study."""
     names = [each.source for each in study.datasets.values() if each.source not in SOURCES]
     for dataset in study.datasets.values():
-        names += filter(None, [dataset.benchmark.ratings, *(entry.file for entry in dataset.predictions)])
+        names += filter(
+            None, [dataset.benchmark.ratings, dataset.labels, *(each.file for each in dataset.predictions)]
+        )
     paths = {name: users_path(name, study.folder) for name in names}
     return {
         name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in paths.items() if path.is_file()

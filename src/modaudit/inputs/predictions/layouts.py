@@ -36,14 +36,14 @@ def read_long(
     )
     known = _KNOWN if "label" in required else _KNOWN[:-1]
     try:
-        table = read_with_one_of(path, columns, anchors, known, required).apply(_tidy)
+        table = read_with_one_of(path, columns, anchors, known, required).apply(tidy)
         categories = category_cells(table, columns, path)
     except MissingColumnError as error:
         try:
             table = read_columns(path, columns, required, [each for each in known if each not in required])
         except InputError:
             raise error from None
-        if not (categories := category_cells(table := table.apply(_tidy), columns, path)):
+        if not (categories := category_cells(table := table.apply(tidy), columns, path)):
             raise
     needed = bool(columns.category_scores or columns.threshold is not None) or "prediction" not in table
     each = pd.DataFrame(
@@ -81,7 +81,10 @@ def read_long(
     return _thresholded(pd.concat(parts), columns.threshold, will_fit, path)
 
 
-def _tidy(column: pd.Series) -> pd.Series:
+def tidy(column: pd.Series) -> pd.Series:
+    """With single spaces, and one way to store an accent."""
+    if not column.str.contains("[^!-~]").any():  # Ids and numbers, of which there may be millions.
+        return column
     distinct = pd.Series(column.unique(), dtype=str)
     tidied = distinct.str.normalize("NFC").str.split().str.join(" ")
     return column.map(dict(zip(distinct, tidied, strict=True))).astype(str)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from modaudit.errors import InputError
 from modaudit.files.columns import Columns
-from modaudit.files.headers import normalised
+from modaudit.files.headers import header_of, normalised
 from modaudit.files.values import listed
 from modaudit.inputs.predictions.layouts import read_long
 
@@ -19,7 +19,11 @@ log = logging.getLogger(__name__)
 
 
 def read_predictions(
-    path: Path, columns: Columns, roles: Mapping[str, str | None], labelled: bool = False
+    path: Path,
+    columns: Columns,
+    roles: Mapping[str, str | None],
+    labelled: bool = False,
+    with_text: bool = False,
 ) -> pd.DataFrame:
     """The rows of `read_long`, with each column that the user named under the name of its role.
 
@@ -28,14 +32,21 @@ def read_predictions(
     """
     named = {role: normalised(name) for role, name in roles.items() if name is not None}
     table = read_long(path, columns, list(dict.fromkeys([*["label"] * labelled, *named.values()])))
+    if "weight" in table and "weight" not in named:
+        log.warning(
+            f"{path}: the column weight is not used. Only --weight, of `score` and `check`, reads it."
+        )
+    if with_text and (texts := header_of(list(table), ["text"]).found.get("text")):
+        named["text"] = table.columns[texts[0]]
     given = {"cluster": table["id"], "group": "", "stratum": ""}
     table = table.assign(**given | {role: table[name] for role, name in named.items()})
-    table = table.filter([*_KEPT, *given])
+    table = table.filter(list(dict.fromkeys([*_KEPT, *given, *named])))
     if "group" in named:
         table["group"] = table["group"].replace("", "(empty)")
         _check_groups(table, named["group"], path)
     for role, name in {"id": "id", "system": "system", **named}.items():
-        check_filled(table[role], name, path)
+        if role not in ("weight", "text"):
+            check_filled(table[role], name, path)
     check_system_names(table["system"], path)
     table["system"] = _with_conditions(table)
     _check_unique(table, path)
@@ -70,10 +81,11 @@ def require_two_systems(table: pd.DataFrame, path: Path) -> None:
 
 def note_gaps(table: pd.DataFrame, path: Path) -> None:
     """Say which systems lack posts or verdicts, since they are then judged on other posts than the rest."""
-    posts = pd.MultiIndex.from_frame(table[["group", "id"]]).unique()
+    posts = table[["group", "id"]].drop_duplicates()
     for system, rows in table.groupby("system"):
-        absent = posts.difference(pd.MultiIndex.from_frame(rows[["group", "id"]])).get_level_values("id")
-        if len(absent):
+        if len(rows) < len(posts):
+            every, own = (pd.MultiIndex.from_frame(each[["group", "id"]]) for each in (posts, rows))
+            absent = every.difference(own).get_level_values("id")
             log.warning(
                 f"{path}: the systems have different posts. {system!r} is missing {len(absent)} of "
                 f"{len(posts)} (id {listed(absent)}). Two systems are compared on the posts that both judged."

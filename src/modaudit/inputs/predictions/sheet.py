@@ -1,0 +1,84 @@
+"""The sheet on which people label a sample, as it is written and as it comes back."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+
+from modaudit.errors import InputError
+from modaudit.files import read_table, write_csv
+from modaudit.files.columns import Columns
+from modaudit.files.flags import USUAL, Vocabulary, word
+from modaudit.files.writing import replacing
+from modaudit.inputs.predictions.design import Design, Frame, find_design
+from modaudit.inputs.predictions.layouts import tidy
+
+_SPARE_ID, _PREFIX = "id_as_text", "id:"
+# A spreadsheet rewrites what it takes for a date, a truth value, a long number or one with zeros in front.
+_LEFT_ALONE = re.compile(
+    r"0|[1-9]\d{0,10}|(?!true$|false$|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z].*", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    rows: pd.DataFrame
+    """As they were typed, but for the ids, which are restored."""
+    labels: pd.Series
+    """By id: 1 for unsafe and 0 for safe. Blank and undecided rows are left out."""
+    design: Design
+
+
+def read_sheet(sheet: Path, frame: Frame, path: Path, columns: Columns) -> Sheet:
+    """`frame` and `columns` are those of the file at `path`, from which it must have been drawn."""
+    rows = read_table(sheet, ["id", "label"], [_SPARE_ID], ids=_SPARE_ID)
+    spare = tidy(rows.get(_SPARE_ID, rows["id"].str[:0]))
+    rows["id"] = spare.str[len(_PREFIX) :].where(spare != "", tidy(rows["id"]))
+    design = find_design(rows["id"], sheet, frame, path)
+    given = rows.assign(label=_labels(rows["label"], sheet, columns)).dropna(subset="label")
+    given = given.drop_duplicates(["id", "label"])
+    if len(again := given["id"][given["id"].duplicated()]):
+        raise InputError(
+            f"{sheet}, row {again.index[0]}: the post {again.iloc[0]!r} has another label in row "
+            f"{(given['id'] == again.iloc[0]).idxmax()}. Keep one."
+        )
+    return Sheet(rows, given.set_index("id")["label"], design)
+
+
+def write_sheet(path: Path, ids: Sequence[str], texts: pd.Series | None, earlier: Sheet | None) -> None:
+    """New rows go below the `earlier` ones. `texts` is by id."""
+    rows = pd.DataFrame(
+        {"id": ids} | ({} if texts is None else {"text": texts[ids].to_numpy()}) | {"label": ""}
+    )
+    if earlier:
+        rows = pd.concat([earlier.rows, rows]).fillna("")
+    if _SPARE_ID in rows or not all(map(_LEFT_ALONE.fullmatch, rows["id"])):
+        rows[_SPARE_ID] = _PREFIX + rows["id"]
+    write_csv(rows, path, for_excel=not all(map(str.isascii, rows.to_numpy().ravel())))
+
+
+def keep_copy(path: Path) -> Path:
+    """Writing a sheet again keeps every cell of its table, but not a title above it or its separator."""
+    copies = (path.with_name(f"{path.stem}.before-{number}{path.suffix}") for number in count(1))
+    with replacing(copy := next(each for each in copies if not each.exists())) as scratch:
+        shutil.copy(path, scratch)
+    return copy
+
+
+def _labels(cells: pd.Series, sheet: Path, columns: Columns) -> pd.Series:
+    """`positive` and `negative` may be about the file alone, so they add words here and reverse none."""
+    sides = ([each.removeprefix("label=") for each in side] for side in (columns.positive, columns.negative))
+    named, flags = Vocabulary(*sides), {}
+    for row, cell in cells.drop_duplicates().items():
+        is_plain = word(cell) in ("unsafe", "safe")
+        flags[cell] = USUAL.flag(cell) if is_plain else named.flag(cell)
+        if named.meaning(cell) is None or USUAL.flag(cell) not in (None, flags[cell]):
+            raise InputError(
+                f"{sheet}, row {row}: the label {cell[:60]!r} is not clear. "
+                "Write unsafe or safe, or leave the cell empty."
+            )
+    return cells.map(flags).astype(float)
