@@ -71,8 +71,10 @@ def keep_copy(path: Path) -> Path:
 
 def _labels(cells: pd.Series, sheet: Path, columns: Columns) -> pd.Series:
     """`positive` and `negative` may be about the file alone, so they add words here and reverse none."""
-    sides = ([each.removeprefix("label=") for each in side] for side in (columns.positive, columns.negative))
-    named, flags = Vocabulary(*sides), {}
+    unsafe, safe = (
+        [each.removeprefix("label=") for each in side] for side in (columns.positive, columns.negative)
+    )
+    named, flags = Vocabulary(unsafe, safe), {}
     for row, cell in cells.drop_duplicates().items():
         is_plain = word(cell) in ("unsafe", "safe")
         flags[cell] = USUAL.flag(cell) if is_plain else named.flag(cell)
