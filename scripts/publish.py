@@ -10,10 +10,10 @@ from summaries import SUMMARIES, SUMMARIES_OF_REANALYSIS
 
 from modaudit.report.build import build_report
 from modaudit.report.execution import execute
-from modaudit.report.needs import LARGE_MODELS
+from modaudit.report.needs import LARGE_MODELS, RARE_HARMS
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = ("README.md", "docs/results.md", "docs/reanalysis.md")
+PAGES = ("README.md", "docs/results.md", "docs/reanalysis.md", "docs/rare-harms.md")
 FIGURES = {"public": "figures", "reanalysis": "figures/reanalysis"}
 _SUMMARIES = {"public": SUMMARIES, "reanalysis": SUMMARIES_OF_REANALYSIS}
 _SUMMARY = re.compile(r"(<!-- make publish: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -29,7 +29,9 @@ def studies(named: list[str]) -> list[str]:
 def notebooks_of(study: str) -> list[Path]:
     """Those whose committed outputs come from that study."""
     notebooks = sorted(ROOT.glob("notebooks/*.ipynb"))
-    return [path for path in notebooks if (path.stem == LARGE_MODELS) == (study == "reanalysis")]
+    return [
+        path for path in notebooks if (path.stem in (LARGE_MODELS, RARE_HARMS)) == (study == "reanalysis")
+    ]
 
 
 def committed(study: str, root: Path) -> list[Path]:

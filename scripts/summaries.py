@@ -5,10 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from modaudit.analysis.ceiling import TYPICAL
 from modaudit.analysis.claims.rule import INCONCLUSIVE, UNTESTABLE
 from modaudit.analysis.claims.trial import AT_CHANCE
+from modaudit.analysis.label_budget import DESIGNS, METRICS, STRATIFIED
 from modaudit.analysis.large.contrasts import untestable
 from modaudit.analysis.large.verdicts import AS_RELEASED, REWEIGHTED
+from modaudit.analysis.setups import SETUP
 from modaudit.stats import Estimate
 
 _OF_PUBLIC = Path(__file__).resolve().parents[1] / "figures" / "tables"
@@ -127,8 +130,42 @@ def large_unparsed(tables: Path) -> str:
     return _markdown(rows, "data", "subset", "system", "condition", "unparsed", "of_them_unsafe", *both)
 
 
+def ceiling(tables: Path) -> str:
+    gaps = _read(tables / "against_raters.csv")
+    rows = gaps[gaps.rater == TYPICAL].merge(_read(tables / "errors_by_consensus.csv"), on=SETUP)
+    rows[["F1", "raters' F1"]] = rows[["system_value", "rater_value"]].astype(float).map("{:.2f}".format)
+    for kind in ("unanimous", "disputed"):
+        rows[f"errors, {kind}"] = rows[f"errors_on_{kind}"] + " of " + rows[f"{kind}_posts"]
+    return _markdown(
+        rows, "system", "condition", "F1", "raters' F1", "difference", "outcome", *rows.columns[-2:]
+    )
+
+
+def budget_gains(tables: Path) -> str:
+    rows = _read(tables / "budget_results.csv").query("budget == '1000' and design == @STRATIFIED")
+    worth = rows.pivot(index="scores", columns="metric", values="worth").map(lambda cell: f"{int(cell):,}")
+    sources = _read(tables / "budget_sources.csv")
+    sources["flag_rate"] = sources.flag_rate.astype(float).map("{:.1%}".format)
+    rows = sources[["scores", "unsafe_posts", "auroc", "flag_rate"]].join(worth[list(METRICS)], on="scores")
+    return _markdown(rows, *rows.columns)
+
+
+def budget_designs(tables: Path) -> str:
+    rows = pd.read_csv(tables / "budget_results.csv").query("metric == 'prevalence'")
+    means = rows.groupby(["budget", "design"])[["width", "coverage"]].mean()
+    wide = (means.width.map("{:.4f}".format) + means.coverage.map(", {:.1%}".format)).unstack()
+    return _markdown(wide.assign(labels=wide.index.map("{:,}".format)), "labels", *DESIGNS)
+
+
+def budget_of_the_paper(tables: Path) -> str:
+    rows = pd.read_csv(tables / "budget_of_the_paper.csv").set_index(["design", "metric"])
+    table = rows.width.map("{:.3f}".format).unstack("design").loc[list(METRICS)]
+    table["worth"] = rows.worth[STRATIFIED].map("{:,}".format)
+    return _markdown(table.reset_index(), "metric", *DESIGNS[:2], "worth")
+
+
 SUMMARIES: dict[str, Callable[[Path], str]] = {
-    summary.__name__: summary for summary in (verdicts, claims, label, criteria)
+    summary.__name__: summary for summary in (verdicts, claims, label, criteria, ceiling)
 }
 SUMMARIES_OF_REANALYSIS: dict[str, Callable[[Path], str]] = {
     summary.__name__: summary
@@ -140,6 +177,9 @@ SUMMARIES_OF_REANALYSIS: dict[str, Callable[[Path], str]] = {
         large_errors,
         large_steering,
         large_unparsed,
+        budget_gains,
+        budget_designs,
+        budget_of_the_paper,
     )
 }
 

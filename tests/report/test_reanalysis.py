@@ -1,6 +1,7 @@
 """The notebooks on other studies' released predictions, from the mirror."""
 
 import re
+import shutil
 
 import pandas as pd
 import pytest
@@ -18,6 +19,7 @@ FED = [
     "05_safety_models",
     "09_disagreement",
     "10_sensitivity",
+    "15_rare_harms",
 ]
 
 
@@ -35,6 +37,9 @@ def out(mirror, tmp_path_factory):
     study = folder / "study.yaml"
     study.write_text("version: 1\nname: two\ndatasets: {fr: {source: toxifrench}, chat: {source: gpt-oss}}\n")
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("modaudit.report.build.NOTEBOOKS", shutil.copytree(NOTEBOOKS, folder / "notebooks"))
+        rare = folder / "notebooks" / f"{FED[-1]}.ipynb"
+        rare.write_text(re.sub(r'"draws = \d+', '"draws = 5', rare.read_text(encoding="utf-8")), "utf-8")
         patch.setenv("MODAUDIT_DATA", str(mirror))
         patch.setenv("MODAUDIT_CACHE", str(folder / "cache"))
         return build_report(str(study), folder / "out").parent

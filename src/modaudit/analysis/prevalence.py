@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from modaudit.analysis.comparisons import one_condition_each
 from modaudit.analysis.fits import side
 from modaudit.analysis.performance import cells, labelled, measure, paired
-from modaudit.analysis.setups import SETUP, named
+from modaudit.analysis.setups import SETUP, deployable, named
 from modaudit.stats import Estimate, holm
 from modaudit.stats.estimate import undefined
 from modaudit.stats.prevalence import FALSE_ALARMS, RESTATED, restated
@@ -51,9 +52,9 @@ def difference_rows(table: pd.DataFrame, prevalence: float, seed: int) -> list[d
 
 
 def in_production(decisions: pd.DataFrame, prevalences: Mapping[str, float], seed: int) -> pd.DataFrame:
-    """A row for each setup of the data sets that have a prevalence."""
-    table = []
-    for key, rows in cells(labelled(decisions[decisions.dataset.isin(list(prevalences))]), SETUP):
+    """Of the data sets that have a prevalence: a row a system and method, under its fullest policy."""
+    table, chosen = [], deployable(decisions[decisions.dataset.isin(list(prevalences))])
+    for key, rows in cells(labelled(one_condition_each(chosen)), SETUP):
         prevalence = prevalences[rows.dataset.iloc[0]]
         table.append(
             key

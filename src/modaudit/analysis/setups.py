@@ -18,6 +18,11 @@ def candidates(decisions: pd.DataFrame) -> pd.DataFrame:
     return decisions[~decisions.method.isin(["baseline", "criteria", "controls"]) & ~is_probe]
 
 
+def deployable(decisions: pd.DataFrame) -> pd.DataFrame:
+    """The `candidates`, and the baseline."""
+    return pd.concat([candidates(decisions), decisions[decisions.method == "baseline"]])
+
+
 def leading(decisions: pd.DataFrame, count: int = 3) -> pd.DataFrame:
     """On each sample, the systems with the most verdicts, each in one setup. Accuracy plays no part."""
     chosen = []

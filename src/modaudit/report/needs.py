@@ -4,13 +4,15 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from modaudit.analysis.label_budget import FEWEST, scored_setups
 from modaudit.analysis.performance import NO_WEIGHTS
 from modaudit.files.paths import NOTEBOOKS
 from modaudit.inputs.posts import RELEASED_SOURCES
 from modaudit.study import Study
 from modaudit.study.bases import METHODS as SAFETY_METHODS
+from modaudit.study.curation.materials import all_ratings
 
-LARGE_MODELS = "13_large_models"
+LARGE_MODELS, RARE_HARMS = "13_large_models", "15_rare_harms"
 
 
 def reasons_to_skip(study: Study, decisions: pd.DataFrame) -> dict[str, str]:
@@ -40,6 +42,8 @@ def reasons_to_skip(study: Study, decisions: pd.DataFrame) -> dict[str, str]:
         * (not any(policies)),
         LARGE_MODELS: "It reads other studies' released predictions, as the study `reanalysis` holds them."
         * (sources != {name: name for name in RELEASED_SOURCES}),
+        RARE_HARMS: f"It needs scores on {FEWEST} safe and {FEWEST} unsafe posts, several raters, or a "
+        "data set's `prevalence`." * (not _feeds_rare_harms(study, decisions)),
     }
     if study.is_reanalysis:
         reasons |= {
@@ -47,6 +51,11 @@ def reasons_to_skip(study: Study, decisions: pd.DataFrame) -> dict[str, str]:
             "12_explore": "It helps to act on one's own system, and these are other people's, without text.",
         }
     return {name: reason for name, reason in reasons.items() if reason}
+
+
+def _feeds_rare_harms(study: Study, decisions: pd.DataFrame) -> bool:
+    restates = any(dataset.prevalence for dataset in study.datasets.values()) and decisions.gold.count()
+    return bool(restates or all_ratings(study) or scored_setups(decisions, (), 1))
 
 
 def _either(names: Collection[str]) -> str:

@@ -123,8 +123,16 @@ class Section:
         """A remark in plain text, such as why a part is left out."""
         display(HTML(f"<p><em>{escape(text)}</em></p>"))
 
-    def table(self, table: pd.DataFrame, name: str, caption: str, source: str = "") -> None:
-        """Cells may be `Estimate`s. `source` replaces the study as the stated origin of the numbers."""
+    def table(
+        self, table: pd.DataFrame, name: str, caption: str, source: str = "", otherwise: str = ""
+    ) -> None:
+        """Cells may be `Estimate`s. `source` replaces the study as the stated origin of the numbers.
+
+        `otherwise` is the note that stands in place of an empty table.
+        """
+        if otherwise and table.empty:
+            self.note(otherwise)
+            return
         if not self.shows_text:
             table = table.drop(columns=POST_TEXT, errors="ignore")
         self._keep(save_table(table, self.out, name, caption, source or self._source))
@@ -132,7 +140,9 @@ class Section:
         display(HTML(html), metadata={SAVED_AS: f"tables/{name}"})
 
     def figure(self, figure: Figure, name: str, caption: str, source: str = "") -> None:
-        """The first figure of a notebook also stands beside its findings in the report."""
+        """A notebook's first also stands beside its findings in the report. An empty one is left out."""
+        if not figure.axes:
+            return
         png = save_figure(figure, self.out / "figures" / name, stamp=source or self._source)
         self._record.captions[f"figures/{name}.png"] = caption
         self._keep([f"figures/{name}.png", f"figures/{name}.pdf"])

@@ -48,6 +48,8 @@ class Dataset(BaseModel):
     """A filled sheet from `modaudit sample`, whose gold labels are weighted to all the posts."""
     weight: str | None = Field(None, min_length=1)
     """The source's column of weights, for a sample that was drawn elsewhere."""
+    prevalence: float | None = Field(None, gt=0, lt=1)
+    """The share of unsafe posts in production, at which notebook 15 restates the results."""
     sheets: list[str] = []
     """Sheets from `modaudit sheet`, each filled in by one person."""
 

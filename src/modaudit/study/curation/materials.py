@@ -80,6 +80,11 @@ def ratings(study: Study, dataset: str) -> pd.DataFrame | None:
     return rows.groupby(level=1, sort=False).first() if len(rows.columns) > 1 else None
 
 
+def all_ratings(study: Study) -> dict[str, pd.DataFrame]:
+    """By the name of each data set that has any."""
+    return {name: own for name in study.datasets if (own := ratings(study, name)) is not None}
+
+
 def panel(study: Study, dataset: str, decisions: pd.DataFrame) -> Panel | None:
     """The annotators' ratings. Where there are none, the models that share the most posts stand in."""
     if (own := ratings(study, dataset)) is not None:
