@@ -17,7 +17,7 @@ from modaudit.stats.metrics import cells as cell_of_post
 from modaudit.stats.prediction_powered import prediction_powered_interval
 
 POSTS = 100_000
-FEWEST = 20  # safe posts, and as many unsafe ones, for a setup's scores to be worth copying
+FEWEST = 25  # safe posts, and as many unsafe ones, for a setup's scores to be worth copying
 METRICS = ("prevalence", "precision", "recall", "f1")
 DESIGNS = UNIFORM, STRATIFIED, POWERED = "uniform", "stratified", "prediction-powered"
 _TRIAL = ["scores", "metric", "budget", "design", "truth", "width", "covers"]

@@ -28,7 +28,7 @@ def restated_metrics(decisions: pd.DataFrame, prevalence: float, seed: int) -> d
     }
 
 
-def metric_rows(table: pd.DataFrame, prevalence: float, seed: int) -> Iterator[dict[str, Any]]:
+def restated_rows(table: pd.DataFrame, prevalence: float, seed: int) -> Iterator[dict[str, Any]]:
     """As `scoring.metric_rows`."""
     for (group, system), rows in table.groupby(["group", "system"]):
         for metric, estimate in restated_metrics(rows, prevalence, seed).items():
@@ -37,7 +37,7 @@ def metric_rows(table: pd.DataFrame, prevalence: float, seed: int) -> Iterator[d
             yield row | ({"flag_everything": _flag_everything(prevalence)} if metric == "f1" else {})
 
 
-def difference_rows(table: pd.DataFrame, prevalence: float, seed: int) -> list[dict[str, Any]]:
+def restated_differences(table: pd.DataFrame, prevalence: float, seed: int) -> list[dict[str, Any]]:
     """As `scoring.difference_rows`."""
     rows = []
     for group, members in table.groupby("group"):

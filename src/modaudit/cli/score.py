@@ -1,12 +1,14 @@
 """`modaudit score`."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from modaudit.cli.results import AsJson, Cluster, Labels, Seed, Weight, print_rows
 from modaudit.cli.table_options import reads_table
+from modaudit.errors import InputError
 
 if TYPE_CHECKING:
     from modaudit.files.columns import Columns
@@ -22,6 +24,13 @@ def score(
     compare: Annotated[bool, typer.Option("--compare", help="Test the differences between systems.")] = False,
     labels: Labels = None,
     weight: Weight = None,
+    prevalence: Annotated[
+        float | None,
+        typer.Option(metavar="FRACTION", help="Restate the results for this share of unsafe posts."),
+    ] = None,
+    ceiling: Annotated[
+        bool, typer.Option("--ceiling", help="Compare each system with the raters in the --label columns.")
+    ] = False,
     seed: Seed = 0,
     as_json: AsJson = False,
     *,
@@ -29,11 +38,33 @@ def score(
 ) -> None:
     """Score predictions against gold labels, with 95% intervals."""
     from modaudit.analysis import scoring, weighted  # pandas and SciPy would slow every --help
-    from modaudit.inputs.predictions import reading, weights
+    from modaudit.analysis.ceiling import ceiling_rows
+    from modaudit.analysis.prevalence import restated_differences, restated_rows
+    from modaudit.inputs.predictions import raters, reading, weights
+    from modaudit.study.decisions import is_decision_table
 
+    if prevalence is not None and not 0 < prevalence < 1:
+        raise InputError(f"--prevalence is {prevalence:g}. Give a fraction between 0 and 1, such as 0.024.")
+    if ceiling and (compare or prevalence or labels or weight):
+        raise InputError(
+            "--ceiling cannot honour --compare, --prevalence, --labels or --weight. Run it apart."
+        )
+    if ceiling:
+        if is_decision_table(file):
+            raise InputError(
+                f"{file} is a report's decision table, which has no raters. Name their own file."
+            )
+        columns = columns.model_copy(update={"share": columns.share or 0.5})  # The labels are raters.
     table = scoring.read_scored(file, columns, cluster=cluster, by=by, labels=labels, weight=weight)
     if compare:
         reading.require_two_systems(table, file)
-    analysis = weighted if weights.is_weighted(table) else scoring
-    rows = analysis.difference_rows(table, seed) if compare else analysis.metric_rows(table, seed)
+    if ceiling:
+        rows: Iterable[dict[str, Any]] = ceiling_rows(table, raters.raters_of(table, file, columns), seed)
+    elif prevalence and weights.is_weighted(table):
+        raise InputError("Weighted labels estimate the prevalence themselves. Leave out --prevalence.")
+    elif prevalence:
+        rows = (restated_differences if compare else restated_rows)(table, prevalence, seed)
+    else:
+        analysis = weighted if weights.is_weighted(table) else scoring
+        rows = analysis.difference_rows(table, seed) if compare else analysis.metric_rows(table, seed)
     print_rows(({key: row[key] for key in row if by or key != "group"} for row in rows), as_json=as_json)

@@ -75,6 +75,8 @@ class Dataset(BaseModel):
             raise ValueError("`results` name the labels of a policy, so add `policy`")
         if self.labels and self.weight:
             raise ValueError("a sheet's weights follow from its design: give `labels` or `weight`, not both")
+        if (self.labels or self.weight) and self.prevalence:
+            raise ValueError("`labels` and `weight` estimate the prevalence, so remove `prevalence`")
         is_cut = self.sample or self.set_aside or any(each.fit_threshold for each in self.predictions)
         if (self.labels or self.weight) and (is_cut or not self.predictions):
             raise ValueError(
