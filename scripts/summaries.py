@@ -133,12 +133,11 @@ def large_unparsed(tables: Path) -> str:
 def ceiling(tables: Path) -> str:
     gaps = _read(tables / "against_raters.csv")
     rows = gaps[gaps.rater == TYPICAL].merge(_read(tables / "errors_by_consensus.csv"), on=SETUP)
-    rows[["F1", "raters' F1"]] = rows[["system_value", "rater_value"]].astype(float).map("{:.2f}".format)
+    values = {"F1": "system_value", "flag everything": "flag_everything", "raters": "rater_value"}
+    rows[list(values)] = rows[list(values.values())].astype(float).map("{:.2f}".format)
     for kind in ("unanimous", "disputed"):
         rows[f"errors, {kind}"] = rows[f"errors_on_{kind}"] + " of " + rows[f"{kind}_posts"]
-    return _markdown(
-        rows, "system", "condition", "F1", "raters' F1", "difference", "outcome", *rows.columns[-2:]
-    )
+    return _markdown(rows, "system", "condition", *values, "difference", "outcome", *rows.columns[-2:])
 
 
 def budget_gains(tables: Path) -> str:

@@ -36,6 +36,7 @@ def against_raters(
             "rater": rater,
             "system_value": metric_value(metric, own.gold, own.flagged),
             "rater_value": metric_value(metric, own.gold, own.flagged_other),
+            "flag_everything": metric_value(metric, own.gold, np.ones(len(own))),
         }
         | _tested(metric, own, seed)
         for rater, own in [(TYPICAL, seats), *seats.groupby("rater", sort=False)]
@@ -101,8 +102,8 @@ def ceiling_findings(gaps: pd.DataFrame, errors: pd.DataFrame) -> Iterator[str]:
             f"On {key['sample']}, the best of {len(typical)} against people is {named(best)}, and it is "
             f"{verdict} a typical rater: its {best.metric} against the other raters' majority is "
             f"{best.system_value:.2f} and theirs {best.rater_value:.2f}, a difference of "
-            f"{best.difference:.2f}. It errs on {rates.errors_on_unanimous:.0%} of {rates.unanimous_posts:,} "
-            "unanimous posts"
+            f"{best.difference:.2f}. Flagging everything gives {best.flag_everything:.2f}. The system "
+            f"errs on {rates.errors_on_unanimous:.0%} of {rates.unanimous_posts:,} unanimous posts"
             + f", and on {rates.errors_on_disputed:.0%} of {rates.disputed_posts:,} disputed ones"
             * bool(rates.disputed_posts)
             + "."
