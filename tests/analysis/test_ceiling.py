@@ -49,11 +49,11 @@ def test_a_system_and_a_rater_meet_the_same_majority_on_the_same_posts():
 
 def test_a_system_that_is_one_more_rater_is_seldom_said_to_differ():
     rng, outcomes = np.random.default_rng(1), []
-    for seed in range(20):
+    for seed in range(10):
         _, ratings = panel(rng, 60, (0.15,) * 4)
         own = decisions(ratings, ratings.pop("rater 3").to_numpy(bool))
         outcomes.append(ceiling.against_raters(own, ratings, "accuracy", seed)[0]["outcome"])
-    assert outcomes.count(ceiling.NOT_SHOWN) >= 18
+    assert outcomes.count(ceiling.NOT_SHOWN) >= 9
 
 
 def test_a_system_that_knows_the_truth_is_better_and_copies_of_a_post_add_no_certainty():

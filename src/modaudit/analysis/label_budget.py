@@ -121,6 +121,8 @@ def budget_findings(table: pd.DataFrame, tried: pd.DataFrame, seed: int) -> Iter
         return
     ours, budgets = table[table.design == STRATIFIED], sorted(set(table.budget))
     middle = budgets[len(budgets) // 2]
+    rate = table.truth[table.metric == "prevalence"].iloc[0]
+    yield f"Label budgets were simulated on {POSTS:,} copies of the scored posts, {rate:.1%} of them unsafe."
     for metric, rows in ours[ours.budget == middle].groupby("metric", sort=False):
         ends = rows.sort_values("worth").iloc[[0, -1]].drop_duplicates("scores")
         worth = " to ".join(f"{row.worth:,} with {row.scores}" for row in ends.itertuples())
