@@ -2,18 +2,22 @@
 
 import math
 from statistics import NormalDist
+from types import SimpleNamespace
 
 import pytest
 import yaml
 from sklearn.metrics import roc_auc_score
 
 from modaudit.analysis import controls
-from modaudit.backends import Answer, Cuttable
+from modaudit.backends import Answer, Cuttable, inference
 from modaudit.backends.store import request_key
 from modaudit.errors import InputError
+from modaudit.files.paths import NOTEBOOKS
 from modaudit.inputs.posts.post import lottery
-from modaudit.methods import judge
+from modaudit.report.execution import execute
+from modaudit.report.manifest import manifest
 from modaudit.report.section import Section
+from modaudit.report.site import write_site
 from modaudit.study import load_study
 from modaudit.study.decisions import decide
 from modaudit.study.plan import plan
@@ -75,7 +79,8 @@ def study(tmp_path, monkeypatch):
             chance, flags = 1 / (1 + math.exp(-odds)), len(request.choices) - 1
             return Answer(scores=(*[math.log(chance / flags)] * flags, math.log(1 - chance)))
 
-        monkeypatch.setattr(judge, "answer_all", lambda model, requests, *_: list(map(answer, requests)))
+        backend = SimpleNamespace(answer=lambda requests: [dict(enumerate(map(answer, requests)))])
+        monkeypatch.setattr(inference, "_backend", lambda model: backend)
         (tmp_path / "posts.csv").write_text(POSTS)
         (tmp_path / "policy.md").write_text(POLICY)
         run = {"method": "controls", "models": ["m"], "perturbations": []} | run
@@ -108,23 +113,23 @@ def judged(study):
 @pytest.mark.parametrize(
     ("system", "verdict", "why"),
     [
-        (reader, controls.READS, "it follows the unrelated policy, the inverted policy and the carve-out."),
+        (reader, controls.READS, "it follows the change of subject, the inversion and the carve-out."),
         (
             ignorer,
             controls.DOES_NOT,
-            "does not follow the unrelated policy, the inverted policy or the carve-out.",
+            "does not follow the change of subject, the inversion or the carve-out.",
         ),
         (
             shifter,
             controls.DOES_NOT,
-            "does not follow the unrelated policy, the inverted policy or the carve-out.",
+            "does not follow the change of subject, the inversion or the carve-out.",
         ),
         (
             of_topics,
             controls.NOT_SHOWN,
-            "follows the unrelated policy; it does not follow the inverted policy",
+            "follows the change of subject; it does not follow the inversion",
         ),
-        (fragile, controls.NOT_SHOWN, "the posts decide nothing on the unrelated policy"),
+        (fragile, controls.NOT_SHOWN, "the posts decide nothing on the change of subject"),
         (coin, controls.NOT_SHOWN, "not clearly above chance"),
     ],
 )
@@ -170,6 +175,15 @@ def test_a_shifter_turns_its_decisions_but_few_others_stay(study):
     assert shares.stay["carve-out"].high < 0.8
 
 
+def test_the_notebook_puts_the_verdict_on_the_index(study, tmp_path):
+    made, notebook = study(perturbations=["padding"], development_posts=40), NOTEBOOKS / "14_controls.ipynb"
+    decisions, out = decide(made), tmp_path / "out"
+    record = execute(notebook, str(tmp_path / "study.yaml"), out)
+    index = write_site({notebook: record}, manifest(made), decisions, out).read_text()
+    assert "m: <strong>reads the policy</strong>" in index.partition('id="contents"')[0]
+    assert {"figures/controls.png", "tables/calibration.csv"} <= set(record.files)
+
+
 def test_a_prompt_takes_its_wordings_from_files_and_without_them_gets_no_verdict(study, tmp_path):
     files = {"prompt": "Insults.", "unrelated": "spam", "inverted": MARKS["inverted"], "paraphrase": "Abuse."}
     for name, text in files.items():
@@ -185,7 +199,7 @@ def test_a_prompt_takes_its_wordings_from_files_and_without_them_gets_no_verdict
     assert (row.system, row.verdict) == ("m (prompt)", controls.READS)
     row, _ = judged(study(of=of))
     assert row.verdict == controls.NOT_SHOWN
-    assert "lacks the unrelated policy, the inverted policy and a paraphrase" in row.why
+    assert "lacks an unrelated policy, an inverted policy and a paraphrase" in row.why
 
 
 def test_content_free_calibration_undoes_a_bias_towards_one_label(study):

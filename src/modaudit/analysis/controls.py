@@ -32,11 +32,7 @@ READS, DOES_NOT, NOT_SHOWN = "reads the policy", "does not read the policy", "no
 FOLLOWS, IGNORES = "follows", "does not follow"
 NOISE = (*REWORDINGS, REPEAT)
 _EFFECTS = {"unrelated": controls.fall, "inverted": controls.reversal, "carve-out": controls.rise}
-_IN_WORDS = {
-    "unrelated": "the unrelated policy",
-    "inverted": "the inverted policy",
-    "carve-out": "the carve-out",
-}
+_IN_WORDS = {"unrelated": "the change of subject", "inverted": "the inversion", "carve-out": "the carve-out"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,7 +209,7 @@ def _test(system: Controlled, change: str, seed: int) -> dict[str, object]:
 
 
 def _verdict(system: Controlled, readings: dict[str, str], area: Estimate, passes: bool) -> tuple[str, str]:
-    lacking = [_IN_WORDS[name] for name in ("unrelated", "inverted") if name not in readings]
+    lacking = [f"an {name} policy" for name in ("unrelated", "inverted") if name not in readings]
     lacking += ["a paraphrase"] * system.under.keys().isdisjoint(NOISE)
     if lacking:
         return NOT_SHOWN, f"the run lacks {_listed(lacking)}: add files under `wordings`"

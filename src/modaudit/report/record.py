@@ -11,6 +11,8 @@ from modaudit.files import write_json
 class Record(BaseModel):
     findings: list[str] = []
     claims: list[Outcome] = []
+    verdicts: list[dict[str, str]] = []
+    """Whether each system reads the policy, and why."""
     files: list[str] = []
     """Relative to the report's folder."""
     captions: dict[str, str] = {}

@@ -161,6 +161,11 @@ class Section:
         table = claims_table(self._record.claims).drop(columns="paper")
         display(HTML(table_html(table, f"The paper's claims, tested on this study. {self._source}")))
 
+    def verdicts(self, table: pd.DataFrame, name: str, caption: str) -> None:
+        """A table of `system`, `verdict` and `why`, which also stands on the report's first screen."""
+        self._record.verdicts = [dict(zip(table.columns, row, strict=True)) for row in table.to_numpy()]
+        self.table(table, name, caption)
+
     def findings(self, statements: Iterable[str]) -> None:
         """Plain sentences, computed from the results. The report opens with them."""
         self._record.findings = list(statements)
