@@ -73,7 +73,7 @@ def controlled(decisions: pd.DataFrame, study: Study) -> list[Controlled]:
 
 def roc_areas(systems: Sequence[Controlled], seed: int) -> pd.DataFrame:
     """Under each wording of the policy, the AUROC against the gold labels, and the gain of the real one."""
-    table = []
+    table: list[dict[str, object]] = []
     for system in systems:
         for name in (name for name in (AS_GIVEN, *SHOULD_MOVE, *NOISE) if name in system.under):
             given, changed = system.on_same_posts(name)
@@ -81,8 +81,12 @@ def roc_areas(systems: Sequence[Controlled], seed: int) -> pd.DataFrame:
                 area = gate([changed], seed)[0][0]
                 gain = _interval(difference("roc_auc"), [_ranks(given), _ranks(changed)], given, seed)
                 table.append(
-                    system.key
-                    | {"policy": name, "auroc": area, "gain_over_it": gain if name != AS_GIVEN else None}
+                    {
+                        **system.key,
+                        "policy": name,
+                        "auroc": area,
+                        "gain_over_it": gain if name != AS_GIVEN else None,
+                    }
                 )
     return pd.DataFrame(table, columns=["sample", "system", "policy", "auroc", "gain_over_it"])
 

@@ -52,7 +52,7 @@ def _in_some_words(change: Callable[[str, float], str]) -> Callable[[str, Draw],
 def _swapped(word: str, draw: float) -> str:
     """Two neighbouring letters change places, or one is dropped if they are the same. The first stays."""
     at = 1 + int(draw * (len(word) - 2))
-    first, second = word[at : at + 2]
+    first, second = word[at], word[at + 1]
     return word[:at] + second + first * (first != second) + word[at + 2 :]
 
 
