@@ -100,7 +100,10 @@ def simulate(
         row = {"classifier": classifier, "prevalence": prevalence, "metric": name, "truth": truth}
         row |= {"coverage": np.mean((low <= truth) & (truth <= high)), "width": width}
         if name in uniform:
-            row["gain"] = np.exp(np.interp(-np.log(width), -np.log(uniform[name]), np.log(sizes))) / budget
+            needed = np.exp(np.interp(-np.log(width), -np.log(uniform[name]), np.log(sizes)))
+            row["gain"] = (
+                needed / (1 + needed / posts) / budget
+            )  # It gets the finite population correction too.
         yield row
 
 

@@ -19,7 +19,7 @@ from modaudit.study import load_study
 from modaudit.study.decisions import decide, read_decisions
 
 PAGE = (Path(__file__).parents[2] / "docs" / "label-budget.md").read_text()
-POSTS = 3_000
+POSTS = 2_000
 BOTH = "--prediction current --prediction candidate"
 DRAW = f"sample log.csv {BOTH} --budget 300 --out sheet.csv"
 
@@ -75,12 +75,21 @@ def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(scope="module")
+def labelled_once(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder := tmp_path_factory.mktemp("job"))
+        patch.setenv("MODAUDIT_CACHE", str(folder / "cache"))
+        job = Job()
+        modaudit(DRAW)
+        job.fill()
+    return job, folder
+
+
 @pytest.fixture
-def job():
-    job = Job()
-    modaudit(DRAW)
-    job.fill()
-    return job
+def job(labelled_once, tmp_path):
+    shutil.copytree(labelled_once[1], tmp_path, dirs_exist_ok=True)
+    return labelled_once[0]
 
 
 def test_the_pages_commands_run():
@@ -99,7 +108,7 @@ def test_the_pages_commands_run():
     f1 = pd.read_csv(index.parent / "tables/decision.csv").set_index("name").loc["candidate"]
     scored = estimates()["candidate", "f1"]
     assert (f1.f1, f1.f1_low) == pytest.approx((scored["estimate"], scored["low"]), abs=1e-4)
-    assert "weighted to all 3,000 posts" in index.read_text()
+    assert "weighted to all 2,000 posts" in index.read_text()
     assert "cannot honour a weighted sample" in index.with_name("papers.html").read_text()
     assert estimates("", str(index.parent / "decisions.parquet")) == estimates()
 
@@ -193,6 +202,14 @@ def test_another_file_is_refused_and_another_system_or_threshold_is_not(job):
         with pytest.raises(InputError, match="drawn from another file"):
             modaudit(command)
     assert Path("sheet.csv").read_bytes() == before
+
+
+def test_two_files_that_flag_nothing_are_still_told_apart():
+    Job()
+    modaudit(f"{DRAW} --threshold 2")
+    Job(seed=1).fill()
+    with pytest.raises(InputError, match="drawn from another file"):
+        estimates("--labels sheet.csv --threshold 2")
 
 
 @pytest.mark.parametrize(

@@ -119,9 +119,12 @@ def numbers(cells: pd.Series) -> pd.Series:
 
 def are_scores(cells: pd.Series, threshold: float | None, is_named: bool) -> bool:
     """Whole numbers may be classes, so they count only with a threshold, as fractions do if not named."""
-    values = numbers(pd.Series([cell for cell in cells.unique() if not is_missing(cell)], dtype=str))
-    known = values.dropna()  # A stray word among scores is a fault to report, and no class.
-    if 2 * len(known) <= len(values) or known.isin([0, 1]).all():
+    distinct = pd.Series(cells.unique(), dtype=str)
+    known = numbers(distinct).dropna()  # A stray word among scores is a fault to report, and no class.
+    if (
+        len(known) <= sum(not is_missing(cell) for cell in distinct.drop(known.index))
+        or known.isin([0, 1]).all()
+    ):
         return False
     return threshold is not None or (is_named and bool((known % 1).any()))
 

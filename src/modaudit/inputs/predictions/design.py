@@ -46,12 +46,12 @@ class Frame:
         scores[post, system] = table["score"].astype(float).where(table["flagged"].notna())
         return cls(ids, systems, flags, scores)
 
-    def fingerprints(self) -> list[str]:
-        """One for each system's flags, and one for its scores. Each covers the ids."""
+    def fingerprints(self) -> dict[str, bool]:
+        """Of the ids with each system's flags, and with its scores; and whether those vary."""
         ids = "\n".join(self.ids.tolist()).encode()
         columns = np.column_stack([self.flags, self.scores]).T
         rounded = (np.nan_to_num(each.round(_DECIMALS) + 0, nan=np.inf).astype("<f8") for each in columns)
-        return [_digest(ids + each.tobytes()) for each in rounded if np.isfinite(each).any()]
+        return {_digest(ids + each.tobytes()): bool((each != each[0]).any()) for each in rounded}
 
 
 class Design(BaseModel):
@@ -73,7 +73,9 @@ class Design(BaseModel):
     def of(cls, path: Path, frame: Frame, strata: Strata) -> "Design":
         letters = (strata.of_post + ord("A")).astype(np.uint8).tobytes().decode()
         votes = [None if np.isnan(each) else each for each in strata.votes.tolist()]
-        return cls(file=path.name, fingerprints=frame.fingerprints(), votes=votes, stratum_of_post=letters)
+        found = frame.fingerprints()  # A system that flags nothing would look the same in any file.
+        telling = [each for each, varies in found.items() if varies] or [next(iter(found))]
+        return cls(file=path.name, fingerprints=telling, votes=votes, stratum_of_post=letters)
 
     @property
     def strata(self) -> Strata:
