@@ -59,7 +59,7 @@ def test_agreement_by_giving_one_answer_is_called_out():
     agreement = consistency.between_models(silent, seed=0)
     assert agreement.flag_ac1[0].estimate == 1
     (finding,) = consistency.agreement_findings(agreement, "models")
-    assert "above 0 in 0 of 1" in finding
+    assert "agreement beyond chance is not shown" in finding
     assert "one verdict to nearly every post" in finding
 
 

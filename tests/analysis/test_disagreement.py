@@ -85,7 +85,11 @@ def test_ndi_findings_count_the_clear_comparisons_and_own_up_to_undefined_ones()
     tests = disagreement.shuffle(across_models(pd.concat([alike, stuck])), 0)
     (found,) = disagreement.ndi_findings(disagreement.ndi_table(tests, "plain"))
     (undefined,) = disagreement.ndi_findings(disagreement.ndi_table(tests, "by gold label"))
-    assert "1 of 1 comparisons" in found and "is 0.00" in found and "undefined" in undefined
+    assert (
+        "models, decisions are more alike than chance (" in found
+        and "is 0.00" in found
+        and "undefined" in undefined
+    )
     notes = [text.get_text() for axes in against_null(tests).axes for text in axes.texts]
     assert notes == [f"{tests[0].result.index.n} posts", "undefined", "undefined", "undefined"]
 

@@ -77,14 +77,18 @@ def test_findings_follow_the_results():
         [decisions("1" * 39 + "0", gold, condition="labels"), decisions(gold, gold)], ignore_index=True
     )
     assert set(levels.richest(rows).condition) == {"full"}
-    (finding,) = levels.difference_finding(levels.full_against_labels(rows, ["f1", "flag_rate"], 0), "Here")
+    gains = levels.full_against_labels(rows, ["f1", "flag_rate"], 0)
+    higher, lower = levels.difference_finding(gains, "Here")
+    assert higher.startswith(f"Here, F1 is higher: {gains.difference[0]} for a on ")
+    assert lower.startswith(f"Here, flag rate is lower: {gains.difference[1]} for a on ")
+    (unclear,) = levels.difference_finding(gains.assign(p_holm=0.05), "Here", metrics=["f1"])
     assert (
-        "F1 is higher in 1 of 1 cases and lower in 0; the flag rate is higher in 0 of 1 cases and lower in 1"
-        in finding
+        f"no difference in F1 is shown, and the intervals reach from {gains.difference[0].low:+.2f}"
+        in unclear
     )
-    assert "above 0 for 1 of 2 setups" in next(
-        levels.chance_findings(perf.performance(rows, ["f1", "mcc"], 0))
-    )
+    finding = next(levels.chance_findings(perf.performance(rows, ["f1", "mcc"], 0)))
+    assert "a (full) beats chance, with an MCC of 1.00" in finding
+    assert finding.endswith("No other is shown to beat chance.")
 
 
 @pytest.mark.parametrize("gold", ["?" * 20, "10" + "?" * 18])

@@ -8,7 +8,7 @@ from modaudit import stats
 from modaudit.analysis import chance, sensitivity
 from modaudit.analysis.claims import moderationbench
 from modaudit.analysis.conclusions import headlines
-from modaudit.report.plots.sensitivity import choices, ranges
+from modaudit.report.plots.sensitivity import ranges
 from modaudit.study import load_study
 
 from .scripted import AT, GOLD, run, scores, study, together, wrong
@@ -40,9 +40,12 @@ def test_a_conclusion_has_the_claims_tables_own_estimate_and_checks():
     assert list(checks.choice[checks.moves_it]) == ["without a"]
     assert "reads otherwise without one model" in next(sensitivity.sensitivity_findings(whole, rows))
     assert ranges(rows).axes[0].lines[0].get_xdata() == pytest.approx([0, 0.2])
-    assert choices(checks).axes[0].lines[0].get_xdata() == pytest.approx(
-        [outcome.estimate.low, outcome.estimate.high]
-    )
+    both = sensitivity.checks_and_ranges(checks, rows).set_index("choice").estimate
+    post = rows.set_index("left_out").loc["post"]
+    assert both["as in the study"] == outcome.estimate
+    span = both["without one post"]
+    assert (span.low, span.high) == (post.lowest.estimate, post.highest.estimate)
+    assert "without one model" not in both
 
 
 def test_a_model_at_chance_gets_no_verdict_against_the_baseline():
@@ -51,7 +54,7 @@ def test_a_model_at_chance_gets_no_verdict_against_the_baseline():
     assert row.estimate.low > 0
     assert row.verdict == "inconclusive"
     (finding,) = chance.gate_findings(chance.gate_table(decisions[decisions.system == "a"], 0))
-    assert finding == "0 of 1 setups are shown to beat chance. These systems have none: a."
+    assert finding == "Not shown to beat chance in any setup: a."
 
 
 def test_each_post_left_out_matches_scikit_learn():

@@ -195,7 +195,9 @@ def test_a_notebook_that_the_manuals_study_cannot_feed_runs_on_the_demo(name, re
         record = execute(NOTEBOOKS / f"{name}.ipynb", str(released_demo), tmp_path)
     assert not record.skipped
     assert record.findings
-    assert {Path(file).suffix for file in record.files if (tmp_path / file).is_file()} >= {".csv", ".png"}
+    saved = {Path(file).suffix for file in record.files if (tmp_path / file).is_file()}
+    assert ".csv" in saved
+    assert (".png" in saved) == (name != "05_safety_models")  # Stand-ins get no figure.
 
 
 def test_papermill_refuses_an_unknown_parameter(tmp_path):
@@ -212,7 +214,7 @@ def test_papermill_refuses_an_unknown_parameter(tmp_path):
     ]
     result = subprocess.run(arguments, capture_output=True, text=True)
     assert result.returncode != 0
-    assert "no parameter 'studdy'. It takes out, study." in result.stderr
+    assert "no parameter 'studdy'. It takes metric, out, seed, study, systems." in result.stderr
 
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)

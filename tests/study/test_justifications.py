@@ -150,7 +150,7 @@ def test_citation_tables(justified):
     assert (similarity.jsd["agree"].estimate, similarity.jsd["disagree"].estimate) == (0, pytest.approx(1))
     assert similarity.jsd_of_any_posts["all"] == pytest.approx(similarity.jsd["all"].estimate)
     (finding,) = citations.similarity_findings(similarity.reset_index())
-    assert "in 1 of 1" in finding
+    assert "is 1.00 where their labels differ, and 0.00 where they agree" in finding
 
 
 def test_rule_numbers_of_different_policies_are_never_compared(justified):

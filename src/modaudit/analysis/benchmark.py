@@ -12,6 +12,7 @@ from modaudit.inputs.curation.thresholds import ThresholdRule, apply_rules
 from modaudit.inputs.policy import Policy
 from modaudit.inputs.posts import Post, posts_frame
 from modaudit.inputs.posts.labels import platform_labels
+from modaudit.inputs.posts.moderationbench import Loaded
 from modaudit.stats import agreement_interval, proportion_interval
 from modaudit.study.curation.materials import Panel, Platform
 from modaudit.study.imported import ImportedFile
@@ -163,6 +164,14 @@ def platform_by_video(labelled: pd.DataFrame, seed: int) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
+def authors_tables(files: Loaded | None, seed: int) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The posts' `state_counts`, `platform_by_video`, and the examples' counts. Empty without files."""
+    if files is None:
+        return pd.DataFrame(), pd.DataFrame(), pd.DataFrame()
+    examples = state_counts(files.examples, "origin") if len(files.examples) else pd.DataFrame()
+    return state_counts(files.labelled, "subset"), platform_by_video(files.labelled, seed), examples
+
+
 def imports(files: Sequence[ImportedFile]) -> pd.DataFrame:
     return pd.DataFrame(
         {
@@ -213,7 +222,7 @@ def rule_findings(table: pd.DataFrame) -> Iterator[str]:
 
 
 def video_findings(table: pd.DataFrame) -> Iterator[str]:
-    for subset, rows in table.groupby("subset", sort=False):
+    for subset, rows in table.groupby("subset", sort=False) if len(table) else ():
         every, without = rows.iloc[0], rows.iloc[1]
         if videos := every["count"] - without["count"]:
             yield (

@@ -9,6 +9,7 @@ import pandas as pd
 from modaudit.analysis.fits import has_scores, side
 from modaudit.analysis.performance import SIGNIFICANT, cells, labelled
 from modaudit.analysis.setups import SETUP
+from modaudit.analysis.wording import listed, setup, spanned
 from modaudit.stats import Estimate, score_interval
 
 BAR = 0.525
@@ -49,11 +50,10 @@ def gate_table(decisions: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 def gate_findings(table: pd.DataFrame) -> Iterator[str]:
     """`table` is a `gate_table`."""
-    if len(table):
-        never = [name for name, rows in table.groupby("system", sort=False) if not rows.beats_chance.any()]
-        yield f"{table.beats_chance.sum()} of {len(table)} setups are shown to beat chance." + (
-            f" These systems have none: {', '.join(map(str, never))}." * bool(never)
-        )
+    if passing := [row for row in table.itertuples() if row.beats_chance]:
+        yield f"Where a setup is shown to beat chance, its AUROC is {spanned(passing, 'roc_auc', setup)}."
+    if never := [key["system"] for key, rows in cells(table, ["system"]) if not rows.beats_chance.any()]:
+        yield f"Not shown to beat chance in any setup: {listed(never, most=8)}."
 
 
 def _area(decisions: pd.DataFrame, seed: int, level: float) -> Estimate:

@@ -70,6 +70,11 @@ def profiles(justified: Justified) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
+def rules_cited(justified: Justified) -> pd.DataFrame:
+    table = profiles(justified)
+    return table[table.citations > 0] if len(table) else table
+
+
 def never_cited(justified: Justified) -> pd.DataFrame:
     """More posts could only lower the count of rules never cited, so it has no interval."""
     table = []
@@ -178,8 +183,8 @@ def similarity_findings(table: pd.DataFrame) -> Iterator[str]:
         yield "No pair of systems has citations under both agreement and disagreement to set side by side."
     for source, rows in contrasts.groupby("source"):
         yield (
-            f"By {source}, two systems' citations diverge more where their labels differ than where they "
-            f"agree in {(rows.disagree > rows.agree).sum()} of {len(rows)} pairs (estimates, not tests)."
+            f"By {source}, the JSD of two systems' citations is {rows.disagree.median():.2f} where their "
+            f"labels differ, and {rows.agree.median():.2f} where they agree (medians over pairs, untested)."
         )
 
 

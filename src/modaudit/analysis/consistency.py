@@ -9,6 +9,7 @@ import pandas as pd
 
 from modaudit.analysis.levels import richest
 from modaudit.analysis.performance import cells, one_answer_warning, paired, scored
+from modaudit.analysis.wording import spanned
 from modaudit.errors import InputError
 from modaudit.inputs.policy import LEVELS, Policy
 from modaudit.stats import Estimate, agreement_interval, proportion_interval
@@ -46,7 +47,7 @@ def with_label_names(decisions: pd.DataFrame, policies: Mapping[str, Policy]) ->
 
 def check_systems(systems: Sequence[str], decisions: pd.DataFrame) -> None:
     known = list(decisions.system.unique())
-    if isinstance(systems, str) or set(systems) - set(known):
+    if not isinstance(systems, list | tuple) or any(name not in known for name in systems):
         raise InputError(f"`systems` is {systems!r}. Give a list of some of: {', '.join(known)}.")
 
 
@@ -201,17 +202,17 @@ def stability(chains: Sequence[Chain], seed: int) -> pd.DataFrame:
 
 def agreement_findings(table: pd.DataFrame, between: str) -> Iterator[str]:
     """`table` comes from `between_models` or `changes`."""
-    rows = [row for row in table.itertuples() if row.shared_posts]
-    if not rows:
-        return
-    above = sum(row.flag_kappa.low > 0 for row in rows)
-    stuck = sum(bool(row.warning) for row in rows)
-    lowest, highest = (pick(row.flag_ac1.estimate for row in rows) for pick in (min, max))
-    spread = f"is {lowest:z.2f}" if lowest == highest else f"runs from {lowest:z.2f} to {highest:z.2f}"
-    yield (
-        f"Between {between}, AC1 on flags {spread}, and kappa's interval is "
-        f"above 0 in {above} of {len(rows)} comparisons."
-    ) + (f" In {stuck}, a side gives one verdict to nearly every post." if stuck else "")
+
+    def pair(row: Any) -> str:
+        within = row.system if between == "methods" else row.condition
+        return f"{row.first} and {row.second} ({within}) on {row.sample}"
+
+    if rows := [row for row in table.itertuples() if row.shared_posts]:
+        above = [row for row in rows if row.flag_kappa.low > 0]
+        found = f"is shown{' only in some pairs' * (len(above) < len(rows))}: kappa is " if above else ""
+        found += spanned(above, "flag_kappa", pair) if above else "is not shown: no kappa is clearly above 0"
+        caveat = " Some give one verdict to nearly every post, so their AC1 says little."
+        yield f"Between {between}, agreement beyond chance {found}.{caveat * any(r.warning for r in rows)}"
 
 
 def stability_findings(table: pd.DataFrame) -> Iterator[str]:

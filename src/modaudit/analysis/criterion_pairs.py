@@ -13,6 +13,7 @@ from modaudit.analysis.chance import BAR
 from modaudit.analysis.criteria import SYSTEM, joined
 from modaudit.analysis.fits import side
 from modaudit.analysis.performance import SIGNIFICANT, cells, paired, scored, with_holm
+from modaudit.analysis.wording import listed, shown_for
 from modaudit.methods.criteria import PLACEBO
 from modaudit.stats import Estimate, measures, score_interval
 from modaudit.stats.criteria import blind_ranks, labels_differ, pair_accuracies, selectivity, weakest_lead
@@ -24,6 +25,7 @@ from modaudit.study.criteria.references import TRUSTED, derived_labels
 
 FOLLOWS, WITHOUT_PLACEBO = "follows the criterion", "selective and beats its twin, no placebo asked"
 _GAIN = Measure(lambda weights, *sides: measures.dpa(weights, *sides[:2]) - measures.dpa(weights, *sides[2:]))
+_FEWEST_DIFFERING = 10
 _SHIFTS = range(-2, 4)
 _BY_CRITERION = {"gold": bool, "flagged": bool, "score": float}
 
@@ -140,7 +142,10 @@ def untestable(decisions: pd.DataFrame, judged: pd.DataFrame) -> Iterator[str]:
 
 def twin_findings(table: pd.DataFrame) -> Iterator[str]:
     """`table` is from `against_twin`."""
-    for key, rows in cells(table.dropna(subset="p"), SYSTEM) if len(table) else ():
+    if table.empty:
+        return
+    is_few = table.different_label_posts < _FEWEST_DIFFERING
+    for key, rows in cells(table[~is_few].dropna(subset="p"), SYSTEM):
         verdicts = " ".join(
             f"{row.pair.capitalize()}: {row.verdict}; DPA {row.dpa} against its blind twin's "
             f"{row.twin_dpa.estimate:.2f}, with {row.reversed} of {row.different_label_posts} posts "
@@ -149,7 +154,9 @@ def twin_findings(table: pd.DataFrame) -> Iterator[str]:
             for row in rows.itertuples()
         )
         yield f"{key['system']} on {key['sample']} ({key['reference']}). {verdicts}"
-    if len(table) and not any(lead.n for lead in table.over_placebo):
+    if names := [f"{row.pair} on {row.sample}" for row in table[is_few].itertuples()]:
+        yield f"Under {_FEWEST_DIFFERING} posts have labels that differ, too few to judge: {listed(names)}."
+    if not any(lead.n for lead in table.over_placebo):
         yield (
             "No placebo question was asked. A score can be shown to rank its own criterion's labels better "
             "than the other criterion's score does, but not better than an irrelevant question would."
@@ -159,11 +166,11 @@ def twin_findings(table: pd.DataFrame) -> Iterator[str]:
 def gap_finding(table: pd.DataFrame) -> Iterator[str]:
     """`table` is from `accuracies`."""
     defined = [row for row in table.itertuples() if row.spa.n and row.dpa.n]
+    clear = [f"{row.system} on {row.sample} ({row.pair})" for row in defined if row.dpa.high < row.spa.low]
     if defined:
         yield (
-            f"DPA is below SPA in {sum(row.dpa.estimate < row.spa.estimate for row in defined)} of "
-            f"{len(defined)} rows (references: {', '.join(table.reference.unique())}), with intervals that "
-            f"do not overlap in {sum(row.dpa.high < row.spa.low for row in defined)}."
+            f"{shown_for('DPA is below SPA', clear)} (by intervals that do not overlap). No DPA "
+            f"rests on more than {max(row.dpa.n for row in defined)} posts whose labels differ."
         )
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from modaudit.analysis.comparisons import Comparison
 from modaudit.analysis.performance import SIGNIFICANT, with_holm
+from modaudit.analysis.wording import spanned
 from modaudit.stats import Disagreement, ndi
 
 PLAIN, BY_GOLD = "plain", "by gold label"
@@ -29,15 +30,17 @@ class Shuffled:
         return values, counts / counts.max(initial=1)
 
 
-def shuffle(comparisons: Sequence[Comparison], seed: int) -> list[Shuffled]:
+def shuffle(comparisons: Sequence[Comparison], seed: int, shuffles: int = 10_000) -> list[Shuffled]:
     """Each comparison's plain NDI and, on the posts that have a gold label, its NDI within gold labels."""
     tests = []
     for each in comparisons:
         flags, posts = each.table(), each.posts
-        tests.append(Shuffled(each, PLAIN, ndi(flags, clusters=posts.cluster, seed=seed)))
+        tests.append(Shuffled(each, PLAIN, ndi(flags, clusters=posts.cluster, seed=seed, shuffles=shuffles)))
         if (known := posts.gold.notna().to_numpy()).any():
             gold = posts.gold[known].astype(bool)
-            result = ndi(flags[known], clusters=posts.cluster[known], strata=gold, seed=seed)
+            result = ndi(
+                flags[known], clusters=posts.cluster[known], strata=gold, seed=seed, shuffles=shuffles
+            )
             tests.append(Shuffled(each, BY_GOLD, result))
     return tests
 
@@ -56,6 +59,8 @@ def ndi_table(tests: Sequence[Shuffled], null: str) -> pd.DataFrame:
                 "observed": test.result.observed,
                 "expected": test.result.expected,
                 "ndi": test.result.index,
+                "shuffled_from": pd.Series(test.result.null).quantile(0.025),
+                "shuffled_to": pd.Series(test.result.null).quantile(0.975),
                 "p": test.result.p,
             }
             for test in tests
@@ -73,9 +78,9 @@ def ndi_findings(table: pd.DataFrame) -> Iterator[str]:
         if tested.empty:
             yield f"Across {across}, NDI's p ({null}) is undefined: shuffling cannot change the disagreement."
             continue
-        lowest = min(tested.itertuples(), key=lambda row: row.ndi.estimate)
-        yield (
-            f"Across {across}, {_MEANING[null]} in {(tested.p_holm < SIGNIFICANT).sum()} of {len(tested)} "
-            f"comparisons (at 5%, Holm over the whole table). The lowest NDI ({null}) is {lowest.ndi}, "
-            f"for {lowest.within} on {lowest.posts} posts of {lowest.sample}."
-        )
+        clear = tested[tested.p_holm < SIGNIFICANT]
+        shown = (clear if len(clear) else tested).itertuples()
+        span = spanned(shown, "ndi", lambda row: f"{row.within} on {row.sample}")
+        found = _MEANING[null] if len(clear) else f"it is not shown that {_MEANING[null]}"
+        where = " in some comparisons" * (0 < len(clear) < len(tested))
+        yield f"Across {across}, {found}{where} (Holm, 5%). NDI there is {span}."

@@ -173,8 +173,8 @@ def value_findings(table: pd.DataFrame, cost: str) -> Iterator[str]:
         best = min(skilled, key=lambda row: getattr(row, cost).estimate)
         unit = "dollars for 1,000 posts" if cost == DOLLARS else "seconds a post"
         yield (
-            f"On {key['sample']}, {len(skilled)} of {len(rows)} setups have an MCC interval above 0. The "
-            f"cheapest of them is {named(best)}, at {getattr(best, cost):.2g} {unit}; its F1 is {best.f1}, "
+            f"On {key['sample']}, the cheapest setup that is shown to beat chance is {named(best)}, at "
+            f"{getattr(best, cost):.2g} {unit}. Its MCC is {best.mcc} and its F1 {best.f1}, "
             f"where flagging everything gives {best.flag_everything_f1.estimate:.2f}."
         )
 

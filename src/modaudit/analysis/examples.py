@@ -6,9 +6,8 @@ from itertools import combinations
 import pandas as pd
 
 from modaudit.analysis.efficiency import ratios
-from modaudit.analysis.levels import richest
+from modaudit.analysis.levels import difference_finding, richest
 from modaudit.analysis.performance import (
-    SIGNIFICANT,
     Sides,
     cells,
     difference,
@@ -20,6 +19,7 @@ from modaudit.analysis.performance import (
     smallest_margin,
     with_holm,
 )
+from modaudit.analysis.wording import setup, shown_for
 from modaudit.stats import proportion_interval
 
 COMPARABLE_F1 = 0.05
@@ -59,17 +59,11 @@ def f1_gaps(pairs: Iterator[Sides], seed: int) -> pd.DataFrame:
     return gaps("f1", pairs, seed)
 
 
-def selection_finding(table: pd.DataFrame, name_each: bool = True) -> Iterator[str]:
+def selection_finding(table: pd.DataFrame, by_source: bool = False) -> Iterator[str]:
     """`table` holds the `f1_gaps` of the `selection_pairs`."""
     if len(table):
-        clear = [
-            f" For {row.system} on {row.sample}, {row.condition} less {row.against} is {row.difference}."
-            for row in table[table.p_holm < SIGNIFICANT].itertuples()
-        ]
-        yield (
-            f"The choice of examples changes F1 in {len(clear)} of {len(table)} comparisons "
-            f"(paired tests, Holm, 5%).{''.join(clear) * name_each}"
-        )
+        named = table.assign(condition=table.condition + " in place of " + table.against)
+        yield from difference_finding(named, "With another choice of examples", by_source)
 
 
 def all_gaps(pairs: Iterator[Sides], seed: int) -> pd.DataFrame:
@@ -134,7 +128,6 @@ def on_same_posts(decisions: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame
 def comparable_finding(table: pd.DataFrame) -> Iterator[str]:
     """`table` is an `all_gaps` table."""
     if len(table) and table.p.count():
-        yield (
-            f"Examples are shown to come within {COMPARABLE_F1} of the instructions' F1 in "
-            f"{table.comparable.sum()} of {table.p.count()} comparisons (two one-sided tests, at 5%)."
-        )
+        near = map(setup, table[table.comparable].itertuples())
+        claim = f"examples come within {COMPARABLE_F1} of the instructions' F1"
+        yield f"{shown_for(claim, near)} (two one-sided tests, at 5%)."

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from modaudit.analysis.performance import cells
+from modaudit.analysis.wording import listed
 from modaudit.stats import agreement_interval, proportion_interval, score_interval, validation
 from modaudit.study import Study
 from modaudit.study.criteria.references import DERIVED, MAJORITY, PROJECTION, TRUSTED, derived_labels
@@ -118,10 +119,10 @@ def agreement_findings(table: pd.DataFrame) -> Iterator[str]:
             f"{row.criterion} {row.kappa}, calling {row.derived_unsafe} of {row.posts} posts unsafe"
             for row in rows.itertuples()
         )
+        above = [row.criterion for row in rows.itertuples() if row.kappa.low > 0]
         yield (
-            f"On {key['dataset']}, labels {key['reference']} agree with the {key['against']} beyond "
-            f"chance under {sum(kappa.low > 0 for kappa in rows.kappa)} of {len(rows)} criteria. "
-            f"Kappa: {kappas}."
+            f"On {key['dataset']}, labels {key['reference']} are shown to agree with the {key['against']} "
+            f"beyond chance under {listed(above) or 'no criterion'}. Kappa: {kappas}."
         )
 
 

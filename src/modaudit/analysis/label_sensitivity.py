@@ -12,6 +12,7 @@ from modaudit.analysis.criterion_pairs import pairs
 from modaudit.analysis.factors import beside_given, beside_people
 from modaudit.analysis.performance import cells
 from modaudit.analysis.sensitivity import summarised
+from modaudit.analysis.wording import listed
 from modaudit.stats import Estimate, agreement_interval
 from modaudit.stats.criteria import pair_accuracy_gap
 from modaudit.stats.estimate import undefined
@@ -45,12 +46,13 @@ def without_each_annotator(study: Study, decisions: pd.DataFrame, scores: pd.Dat
 
 
 def label_findings(table: pd.DataFrame) -> Iterator[str]:
-    for kind, rows in table.groupby("left_out", sort=False) if len(table) else ():
-        undefined_too = f", and leaves {lost} undefined" if (lost := (rows.undefined > 0).sum()) else ""
-        yield (
-            f"Leaving out one {kind} flips {rows.flips.sum()} of {len(rows)} verdicts about criteria"
-            f"{undefined_too}. With nothing left out, {(rows.verdict == 'supported').sum()} are supported."
-        ) + " They rest on labels derived from annotators, not on trusted ones." * (kind != "person")
+    for key, rows in cells(table, ["left_out"]):
+        flips = [
+            f"“{row.conclusion}” ({row.within}; {row.sample}) without {row.flips_without}"
+            for row in rows[rows.flips].itertuples()
+        ]
+        caveat = " These rest on derived labels, not on trusted ones." * (key["left_out"] != "person")
+        yield f"On criteria, dropping one {key['left_out']} changes {listed(flips) or 'no verdict'}.{caveat}"
 
 
 def _conclusions(

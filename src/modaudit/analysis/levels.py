@@ -15,10 +15,9 @@ from modaudit.analysis.performance import (
     scored,
     with_holm,
 )
+from modaudit.analysis.wording import METRIC_NAMES, listed, setup, spanned
 from modaudit.inputs.policy import LEVELS
 from modaudit.stats import logistic_effects
-
-_NAMES = {"f1": "F1", "mcc": "MCC", "flag_rate": "the flag rate", "roc_auc": "the ROC area"}
 
 
 def richest(decisions: pd.DataFrame) -> pd.DataFrame:
@@ -89,40 +88,51 @@ def chance_findings(table: pd.DataFrame) -> Iterator[str]:
             yield f"On {sample}, no system's flags are shown to beat chance: no MCC interval lies above 0."
             continue
         best = max(above, key=lambda row: row.mcc.estimate)
+        others = [f"{row.system} ({row.condition})" for row in above if row is not best]
         yield (
-            f"On {sample}, the MCC interval lies above 0 for {len(above)} of {len(rows)} setups. Best is "
-            f"{best.system} ({best.condition}) with {best.mcc} on {best.mcc.n} posts; its F1 is {best.f1}, "
-            f"where flagging everything gives {best.flag_everything_f1.estimate:.2f}."
+            f"On {sample}, {best.system} ({best.condition}) beats chance, with an MCC of {best.mcc} on "
+            f"{best.mcc.n} posts; its F1 is {best.f1}, where flagging everything gives "
+            f"{best.flag_everything_f1.estimate:.2f}."
+            + (f" Also above chance: {listed(others)}." if others else "")
+            + " No other is shown to beat chance." * (len(above) < len(rows))
         )
 
 
-def difference_finding(table: pd.DataFrame, comparison: str, by_source: bool = False) -> Iterator[str]:
-    """`table` holds paired differences, in F1 unless it has a column `metric`."""
+def difference_finding(
+    table: pd.DataFrame, comparison: str, by_source: bool = False, metrics: Sequence[str] = ()
+) -> Iterator[str]:
+    """One for each metric, or each of `metrics`. Without a column `metric`, the differences are in F1."""
     tested = table.dropna(subset="p_holm") if len(table) else table
+    if metrics and len(tested):
+        tested = tested[tested.metric.isin(metrics)]
     if tested.empty:
         return
     if by_source:
         for source, own in tested.groupby(tested["sample"].str.partition("/")[0].to_numpy(), sort=False):
             yield from difference_finding(own, f"{comparison} on {source}")
         return
-    counts = []
-    for metric, rows in tested.assign(metric=tested.get("metric", "f1")).groupby("metric", sort=False):
-        clear = [row.difference.estimate for row in rows.itertuples() if row.p_holm < SIGNIFICANT]
-        higher, lower = sum(change > 0 for change in clear), sum(change < 0 for change in clear)
-        counts.append(
-            f"{_NAMES[str(metric)]} is higher in {higher} of {len(rows)} cases and lower in {lower}"
-        )
-    yield f"{comparison}, {'; '.join(counts)}. Other gaps are within noise (paired tests, Holm, 5%)."
+    for metric, own in tested.assign(metric=tested.get("metric", "f1")).groupby("metric", sort=False):
+        name, rows, parts = METRIC_NAMES.get(str(metric), metric), list(own.itertuples()), []
+        for word, sign in (("higher", 1), ("lower", -1)):
+            if clear := [r for r in rows if r.p_holm < SIGNIFICANT and sign * r.difference.estimate > 0]:
+                span = spanned(clear, "difference", setup)
+                parts.append(f"{name} is {word}{f' for {len(clear)} setups' * (len(clear) > 1)}: {span}")
+        if unclear := [row.difference for row in rows if row.p_holm >= SIGNIFICANT]:
+            low, high = min(each.low for each in unclear), max(each.high for each in unclear)
+            parts.append(
+                f"{'elsewhere ' * bool(parts)}no difference in {name} is shown, and the intervals reach "
+                f"from {low:+z.2f} to {high:+z.2f}"
+            )
+        yield f"{comparison}, {'; '.join(parts)} (paired tests, Holm, 5%)."
 
 
 def failure_findings(table: pd.DataFrame, warn: bool = True) -> Iterator[str]:
     """`table` is a `performance` table of the models. Without `warn`, rare flags are only counted."""
     stuck = table[table.warning.str.startswith("flags")]
     if len(stuck):
-        yield (
-            f"In {len(stuck)} of {len(table)} rows a system gives one verdict to at least {NEARLY_ALL:.0%} "
-            f"of posts ({', '.join(stuck.system.unique())})."
-        ) + " Its F1 there is no sign of skill." * (warn and any(f1.n for f1 in stuck.f1))
+        names = listed(map(setup, stuck.itertuples()))
+        caveat = " An F1 there is no sign of skill." * (warn and any(f1.n for f1 in stuck.f1))
+        yield f"At least {NEARLY_ALL:.0%} of posts get one verdict from {names}.{caveat}"
     if unscored := table.unscored.sum():
         yield (
             f"{unscored} of {unscored + table.scored.sum()} requests gave no verdict "

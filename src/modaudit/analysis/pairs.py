@@ -8,6 +8,7 @@ from itertools import combinations
 import pandas as pd
 
 from modaudit.analysis.performance import SIGNIFICANT, cells, paired, paired_test, smallest_margin
+from modaudit.analysis.wording import shown_for
 from modaudit.stats import holm, mcnemar_test, posts_needed
 from modaudit.stats.arrays import check_fraction
 from modaudit.study.decisions import BASELINE
@@ -90,13 +91,13 @@ def sample_sizes(pairs: Sequence[Pair], gap: float | None = None) -> pd.DataFram
 
 def pair_findings(gaps: pd.DataFrame, equivalent: pd.DataFrame, sizes: pd.DataFrame) -> Iterator[str]:
     """The arguments are `differences`, `equivalences` and `sample_sizes` of the same pairs."""
-    if gaps.empty or not (tested := gaps.p.count()):
+    if gaps.empty or not gaps.p.count():
         return
-    yield (
-        f"Of {tested} pairs of systems, {(gaps.p_holm < SIGNIFICANT).sum()} are shown to differ in F1 "
-        f"(Holm's correction, at 5%) and {equivalent.equivalent.sum()} to lie within "
-        f"{equivalent.margin.iloc[0]:g} of each other."
-    )
+    pair = "{0.first} against {0.second} on {0.sample}"
+    apart = (f"{pair.format(r)} by {r.difference}" for r in gaps.itertuples() if r.p_holm < SIGNIFICANT)
+    yield f"{shown_for('F1 differs', apart, 'pair')} (Holm, 5%)."
+    alike = (pair.format(row) for row in equivalent.itertuples() if row.equivalent)
+    yield f"{shown_for(f'the gap in F1 is below {equivalent.margin.iloc[0]:g}', alike, 'pair')}."
     if equivalent.smallest_margin.count():
         yield f"The smallest gap in F1 that any pair rules out is {equivalent.smallest_margin.min():.2f}."
     needed = sizes[["posts_needed", "at_paper_prevalence"]].astype(float).dropna()

@@ -148,18 +148,12 @@ def statuses(decisions: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def references(
-    baseline: pd.DataFrame, metric: str, seed: int, others: pd.DataFrame | None = None
-) -> dict[str, dict[str, Estimate]]:
-    """For figures: the baseline's metric on each sample, and what trivial or perfect flagging gives.
-
-    On a sample without a baseline, the latter is taken on the posts of the `others`.
-    """
+def references(baseline: pd.DataFrame, metric: str, seed: int) -> dict[str, dict[str, Estimate]]:
+    """For figures: the baseline's metric on each sample, and what trivial or perfect flagging gives."""
     lines: dict[str, dict[str, Estimate]] = {}
     for key, rows in cells(baseline):
         lines.setdefault(key["system"], {})[key["sample"]] = measure(metric, rows, seed)
-    lacking = [] if others is None else [others[~others["sample"].isin(baseline["sample"].unique())]]
-    for key, rows in cells(pd.concat([baseline, *lacking]), ["sample"]):
+    for key, rows in cells(baseline, ["sample"]):
         known = labelled(rows).drop_duplicates("id")
         name, flagged = ("gold labels", known.gold) if metric == "flag_rate" else ("flag everything", True)
         if len(known):
@@ -167,6 +161,18 @@ def references(
                 metric, known.assign(flagged=flagged, fit=None), seed
             )
     return lines
+
+
+def with_chance(table: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
+    """Adds to a `performance` table what a guess gets on each row's posts, as `..._by_chance`.
+
+    For F1 the best guess flags everything; for recall it flags as often. A flag rate meets the gold labels'.
+    """
+    shares = labelled(decisions).groupby(CELL)[["gold", "flagged"]].mean()
+    unsafe, flagged = table[CELL].join(shares, on=CELL)[["gold", "flagged"]].to_numpy(float).T
+    guesses = {"f1": 2 * unsafe / (1 + unsafe), "precision": unsafe, "recall": flagged, "flag_rate": unsafe}
+    guesses |= {"mcc": 0, "roc_auc": 0.5}
+    return table.assign(**{f"{name}_by_chance": value for name, value in guesses.items()})
 
 
 def difference(metric: str, first: pd.DataFrame, second: pd.DataFrame, seed: int) -> dict[str, Any]:
@@ -223,7 +229,8 @@ def against_baseline(decisions: pd.DataFrame, baseline: pd.DataFrame, metric: st
         (key | {"metric": metric}, rows, baseline[baseline["sample"] == key["sample"]])
         for key, rows in cells(decisions[decisions["sample"].isin(baseline["sample"].unique())])
     )
-    return gaps(metric, pairs, seed)
+    table = gaps(metric, pairs, seed)
+    return table if len(table) and table.shared_posts.any() else table[:0]
 
 
 def category_recall(decisions: pd.DataFrame, seed: int) -> pd.DataFrame:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from modaudit.analysis.performance import cells, labelled, measure
+from modaudit.analysis.wording import setup, shown_for
 from modaudit.stats import SCORE_METRICS, Estimate, calibration
 from modaudit.stats.estimate import undefined
 
 _BINS = 5  # Samples are small, and ten bins would leave a handful of posts in each.
-_COIN_TOSS = 0.5
 
 
 def score_quality(decisions: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -39,12 +39,8 @@ def reliability(decisions: pd.DataFrame, seed: int) -> pd.DataFrame:
 def score_findings(table: pd.DataFrame) -> Iterator[str]:
     """`table` is a `score_quality` table."""
     if len(table):
-        ranking = sum(area.low > _COIN_TOSS for area in table.roc_auc)
-        useful = sum(row.brier.high < row.constant_brier for row in table.itertuples())
-        yield (
-            f"The ROC area's interval lies above 0.5 for {ranking} of {len(table)} sets of scores, and the "
-            f"Brier score's lies below that of a constant for {useful}."
-        )
+        useful = (setup(row) for row in table.itertuples() if row.brier.high < row.constant_brier)
+        yield f"{shown_for('scores are better probabilities than a constant', useful)} (by the Brier score)."
 
 
 def _measured(metric: str, rows: pd.DataFrame, seed: int) -> Estimate:

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from modaudit.analysis.claims.table import judgement
 from modaudit.analysis.claims.trial import AT_CHANCE, Contest
 from modaudit.analysis.conclusions import Conclusion
 from modaudit.analysis.verdict import verdict
+from modaudit.analysis.wording import listed
 from modaudit.stats import Estimate
 from modaudit.stats.design import batches
 from modaudit.stats.estimate import undefined
@@ -53,6 +56,22 @@ def leave_each_out(conclusions: Sequence[Conclusion], seed: int) -> pd.DataFrame
         for each in conclusions
         for start in [_start(each, seed)]
         for row in _without_units(each, seed)
+    )
+
+
+def checks_and_ranges(checks: pd.DataFrame, left_out: pd.DataFrame) -> pd.DataFrame:
+    """`under_each_choice`, and then the finer units of `leave_each_out` with a range for their interval."""
+    title = "{conclusion} ({id}): {verdict}"
+    finer = [
+        row
+        | {"choice": f"without one {row['left_out']}", "is_range": True}
+        | {"estimate": replace(row["estimate"], low=row["lowest"].estimate, high=row["highest"].estimate)}
+        for row in left_out.to_dict("records")
+        if row["left_out"] not in ("model", "data set")
+    ]
+    return pd.DataFrame(
+        row | {"claim": f"{fill(title.format(**row), 46)}\n({fill(row['measure'], 46)})"}
+        for row in [*checks.assign(is_range=False).to_dict("records"), *finer]
     )
 
 
@@ -107,10 +126,9 @@ def sensitivity_findings(whole: pd.DataFrame, left_out: pd.DataFrame) -> Iterato
 def doubt_findings(table: pd.DataFrame) -> Iterator[str]:
     """`table` is `before_and_after` the removal of the `doubtfully_safe` posts."""
     if len(table):
-        yield (
-            f"Without the posts that count as safe but have unrated flags, {table.flips.sum()} of "
-            f"{len(table)} verdicts change."
-        )
+        flips = [f"“{row.conclusion}” is {row.verdict_without}" for row in table.itertuples() if row.flips]
+        found = listed(flips) or "no verdict changes"
+        yield f"Without the posts that count as safe but have unrated flags, {found}."
 
 
 def _start(conclusion: Conclusion, seed: int) -> dict[str, Any]:

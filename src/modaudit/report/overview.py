@@ -18,20 +18,20 @@ OF_SKILL = "02_instructions"
 _STANDING_ALONE = {"M10": "Given the policy, a safety model still trails the model that it was made from"}
 _ON_A_CLAIM = re.compile(r"[A-Z]+\d*\. ")
 EVIDENCE = {
-    "M1": ("subset_flag_rates", "subset_flag_rates"),
+    "M1": ("", "subset_flag_rates"),
     "M2": ("f1_by_level", "instructions_against_baseline"),
     "M3": ("f1_by_level", "instruction_effectiveness"),
-    "M4": ("flag_rate_by_level", "full_against_labels"),
-    "M5": ("roc_area_by_level", "full_against_labels"),
-    "M6": ("claim_checks", "claim_checks"),
-    "M7": ("f1_by_selection", "examples_against_instructions"),
-    "M8": ("seconds_by_selection", "example_cost_ratios"),
+    "M4": ("f1_by_level", "full_against_labels"),
+    "M5": ("f1_by_level", "full_against_labels"),
+    "M6": ("", "claim_checks"),
+    "M7": ("examples_against_rivals", "examples_against_instructions"),
+    "M8": ("mcc_against_cost", "example_cost_ratios"),
     "M9": ("safety_effectiveness", "safety_against_base"),
     "M10": ("safety_effectiveness", "safety_against_base"),
-    "D1": ("criterion_errors", "by_criterion"),
+    "D1": ("", "by_criterion"),
     "D2": ("cross_criterion_roc", "cross_criterion_roc"),
-    "D3": ("pair_accuracy", "pair_accuracy"),
-    "D4": ("pair_accuracy", "pair_accuracy"),
+    "D3": ("", "pair_accuracy"),
+    "D4": ("", "pair_accuracy"),
 }
 """The figure and the table of each claim. Where a study lacks one, notebook 10's of all claims serves."""
 
@@ -78,7 +78,7 @@ def verdicts_by_source(records: Mapping[str, Record], out: Path) -> Iterator[dic
     table["value"] = [str(Estimate(value, low, high, 1, "")) for value, low, high in bounds]
     for key, claim in claims().items():
         if rows := table[table.id == key].to_dict("records"):
-            links = _links(records, f"large_{key.lower()}", "large_verdicts")
+            links = _links(records, "large_claims" * key.startswith("M"), "large_verdicts")
             statement = _STANDING_ALONE.get(key) or in_short(claim)
             yield {"id": key, "claim": statement, "links": links, "verdicts": rows}
 

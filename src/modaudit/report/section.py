@@ -1,27 +1,28 @@
 """A notebook's tie to its study and to the report."""
 
-import ast
 import base64
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from html import escape
-from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
 from IPython import get_ipython
 from IPython.display import HTML, display
 from matplotlib.figure import Figure
+from seaborn.objects import Plot
 
 from modaudit.analysis.claims.rule import Outcome
 from modaudit.analysis.claims.table import claims_table
+from modaudit.analysis.consistency import check_systems
 from modaudit.analysis.fits import with_fits
 from modaudit.analysis.performance import NO_WEIGHTS
-from modaudit.errors import InputError
 from modaudit.files.paths import build_folder
 from modaudit.inputs.posts import SOURCES
 from modaudit.report.folder import for_exploring
-from modaudit.report.plots.style import Looks, model_looks, save_figure
+from modaudit.report.parameters import check_parameters
+from modaudit.report.plots.style import COLOURS, GREY, Looks, model_looks, save_figure
+from modaudit.report.plots.tidy import FEWEST_POSTS, LEFT_OUT, drawn
 from modaudit.report.record import Record
 from modaudit.report.saving import save_table, source_line
 from modaudit.report.tables import POST_TEXT, SAVED_AS, table_html
@@ -29,6 +30,9 @@ from modaudit.study import load_study
 from modaudit.study.answer_files import supply
 from modaudit.study.decisions import decide, development_scores, imported_files
 from modaudit.study.panel import MOST_MODELS, panel
+
+_TOO_FEW = f"There is no figure: it would need two estimates, each on {FEWEST_POSTS} posts or more."
+_LEFT_OUT = f" Estimates that are undefined, or rest on under {FEWEST_POSTS} posts, are left out."
 
 
 class NotApplicable(Exception):
@@ -41,12 +45,15 @@ class NotApplicable(Exception):
 class Section:
     """Shows results in the notebook, saves them under `out`, and notes them for the report."""
 
-    def __init__(self, name: str, study: str, out: str = "") -> None:
-        _refuse_unknown_parameters()
+    def __init__(
+        self, name: str, study: str, out: str = "", seed: int | None = None, **others: object
+    ) -> None:
+        """`seed` replaces the study's in intervals and tests. The `others` parameters are only checked."""
+        check_parameters(seed=seed, **others)
         self.study = load_study(study)
         self.require(not self.study.is_weighted, NO_WEIGHTS)
         supply(self.study)
-        self.seed = self.study.seed
+        self.seed = self.study.seed if seed is None else seed
         asked = Path(out) if out else build_folder(self.study.name)
         self.out = for_exploring(asked)
         self._name = name
@@ -77,6 +84,34 @@ class Section:
             systems |= dict(zip(rows.system, rows.model, strict=True))
         return model_looks(systems)
 
+    def colours(self, systems: Iterable[str]) -> dict[str, str]:
+        """A baseline is grey. Released predictions have too many systems to tell apart by colour."""
+        if self.study.is_reanalysis:
+            return dict.fromkeys(systems, COLOURS[0])
+        return {name: self.looks.get(name, {"color": GREY})["color"] for name in systems}
+
+    def to_draw(self, table: pd.DataFrame, systems: Sequence[str] = ()) -> pd.DataFrame:
+        """The rows of these systems, or else all. Released predictions are thinned, and a note says how."""
+        if table.empty:
+            return table
+        if systems:
+            check_systems(systems, table)
+            return table[table.system.isin(systems)]
+        if not self.study.is_reanalysis:
+            return table
+        self.note(
+            "The figure has each source's first subset, its shortest and fullest policy, and of many models "
+            "those drawn by lot. The tables have the rest."
+        )
+        source, lots = table["sample"].str.partition("/")[0], panel(self.study)
+        is_kept = table["sample"] == table["sample"].groupby(source).transform("first")
+        if (is_main := table.condition.isin(["labels", "full", "zero-shot"])).any():
+            is_kept &= is_main | (table.condition == "baseline")
+        if "system" in table:
+            is_drawn = pd.MultiIndex.from_arrays([source, table.system]).isin(pd.MultiIndex.from_frame(lots))
+            is_kept &= is_drawn | ~source.isin(lots.dataset) | (table.condition == "baseline")
+        return table[is_kept]
+
     def with_text(self, table: pd.DataFrame) -> pd.DataFrame:
         """Adds each post's text, by `sample` and `id`, if the study may show it."""
         if not self.shows_text:
@@ -97,11 +132,11 @@ class Section:
 
     def few(self, decisions: pd.DataFrame, purpose: str) -> pd.DataFrame:
         """Of a released source with many models, only those drawn and the baseline. A note names them."""
-        drawn = panel(self.study).groupby("dataset", sort=False).system.agg(list)
-        if drawn.empty:
+        lots = panel(self.study).groupby("dataset", sort=False).system.agg(list)
+        if lots.empty:
             return decisions
         is_kept, lists = decisions.method == "baseline", []
-        for name, systems in drawn.items():
+        for name, systems in lots.items():
             is_here = decisions.dataset == name
             count = decisions.system[is_here & ~is_kept].nunique()
             lists.append(f"On {name}, of {count} systems: {', '.join(systems)}.")
@@ -112,25 +147,26 @@ class Section:
             "draws the makers, and then one of each maker's models with the most decisions. No result plays "
             f"a part. {' '.join(lists)}"
         )
-        return decisions[is_kept | ~decisions.dataset.isin(drawn.index)]
+        return decisions[is_kept | ~decisions.dataset.isin(lots.index)]
 
     def require(self, condition: object, reason: str) -> None:
         """Stop the notebook, without failing the report, unless the study has what it needs."""
         if not condition:
             raise NotApplicable(reason)
 
-    def note(self, text: str) -> None:
-        """A remark in plain text, such as why a part is left out."""
-        display(HTML(f"<p><em>{escape(text)}</em></p>"))
+    def note(self, text: str = "", *more: str, when: object = True) -> None:
+        """Remarks in plain text, such as why a part is left out."""
+        for each in filter(None, [text, *more] if when else ()):
+            display(HTML(f"<p><em>{escape(each)}</em></p>"))
 
     def table(
-        self, table: pd.DataFrame, name: str, caption: str, source: str = "", otherwise: str = ""
+        self, table: pd.DataFrame, name: str, caption: str, source: str = "", otherwise: str | None = None
     ) -> None:
         """Cells may be `Estimate`s. `source` replaces the study as the stated origin of the numbers.
 
-        `otherwise` is the note that stands in place of an empty table.
+        `otherwise` is the remark, if any, that stands in place of a table without rows.
         """
-        if otherwise and table.empty:
+        if table.empty and otherwise is not None:
             self.note(otherwise)
             return
         if not self.shows_text:
@@ -138,6 +174,21 @@ class Section:
         self._keep(save_table(table, self.out, name, caption, source or self._source))
         html = table_html(table, f"{caption} {source or self._source}")
         display(HTML(html), metadata={SAVED_AS: f"tables/{name}"})
+
+    def plot(
+        self,
+        draw: Callable[[pd.DataFrame], Plot],
+        rows: pd.DataFrame,
+        name: str,
+        caption: str,
+        source: str = "",
+        otherwise: str = _TOO_FEW,
+    ) -> None:
+        """The seaborn plot that `draw` makes of a `tidy` table or, with under two estimates, `otherwise`."""
+        if len(rows) < 2:
+            self.note(otherwise)
+            return
+        self.figure(drawn(draw(rows), rows), name, caption + _LEFT_OUT * rows.attrs.get(LEFT_OUT, 0), source)
 
     def figure(self, figure: Figure, name: str, caption: str, source: str = "") -> None:
         """A notebook's first also stands beside its findings in the report. An empty one is left out."""
@@ -180,18 +231,3 @@ class Section:
     def _keep(self, files: list[str]) -> None:
         self._record.files = list(dict.fromkeys([*self._record.files, *files]))
         self._record.write(self.out, self._name)
-
-
-def _refuse_unknown_parameters() -> None:
-    """papermill only warns of a parameter that the notebook lacks, and then runs with the default."""
-    shell = get_ipython()
-    cells = shell.user_ns["In"] if shell else []
-    for declared, injected in pairwise(cells):
-        if injected.startswith("# Parameters\n") and (unknown := _assigned(injected) - _assigned(declared)):
-            known = ", ".join(sorted(_assigned(declared)))
-            raise InputError(f"This notebook has no parameter {min(unknown)!r}. It takes {known}.")
-
-
-def _assigned(code: str) -> set[str]:
-    names = (node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name))
-    return {name.id for name in names if isinstance(name.ctx, ast.Store)}

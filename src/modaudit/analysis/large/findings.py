@@ -61,8 +61,9 @@ def rank_findings(changes: pd.DataFrame) -> Iterator[str]:
 def error_findings(shared: pd.DataFrame) -> Iterator[str]:
     values = [each.estimate for each in shared.ndi]
     yield (
-        f"Within gold labels, NDI is {min(values):.2f} to {max(values):.2f}, where unrelated errors give 1. "
-        f"It is below its permutation null in {(shared.p <= SIGNIFICANT).sum()} of {len(shared)} samples."
+        f"Models {'are not always shown to ' * bool(shared.p.max() > SIGNIFICANT)}err on the same "
+        f"posts: within gold labels, NDI is {min(values):.2f} to {max(values):.2f}, where unrelated errors "
+        f"give 1. Over {len(shared)} samples, the largest permutation p is {shared.p.max():.2g}."
     )
 
 

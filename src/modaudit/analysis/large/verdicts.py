@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from textwrap import fill
 
 import pandas as pd
 
 from modaudit.analysis.claims.rule import Check, Outcome, reading
-from modaudit.analysis.claims.table import Claim
+from modaudit.analysis.claims.table import Claim, claims
 from modaudit.analysis.claims.trial import AT_CHANCE
 from modaudit.analysis.large.comparisons import KINDS, Comparisons
 from modaudit.analysis.large.contrasts import Contrast, contrasts
@@ -19,6 +20,13 @@ from modaudit.stats import Estimate
 
 AS_RELEASED, REWEIGHTED = "as released", "reweighted"
 SUPPORTED, NOT_SUPPORTED = "supported", "not supported"
+_MEASURES = {
+    "M3": "F1 of open models less that of closed ones",
+    "M6": "AC1 between two models' flags, full policy less labels alone",
+    "M7": "F1, examples less instructions",
+    "M9": "F1 of Llama Guard less that of small open models",
+    "M10": "F1 of gpt-oss-safeguard less its base's",
+}
 
 
 def papers_prevalence() -> float:
@@ -114,6 +122,22 @@ def contrast_table() -> pd.DataFrame:
         | {"differs": each.differs}
         for each in contrasts()
     )
+
+
+def beside_claims(judged: pd.DataFrame) -> pd.DataFrame:
+    """ModerationBench's rows of a `verdict_table`, with where each claim holds and the paper's number."""
+    rows = []
+    for row in judged[judged.id.str.startswith("M")].to_dict("records"):
+        claim = claims()[row["id"]]
+        number = re.match(r"(?:about )?(-?\d\.\d+)", claim.published)
+        measure = _MEASURES.get(row["id"], claim.measure.format("F1"))
+        rows.append(
+            row
+            | {"claim": f"{row['id']}. {fill(in_short(claim), 48)}\n({fill(measure, 52)})"}
+            | {"holds_above": claim.low, "holds_below": claim.high}
+            | {"paper": float(number[1]) if number else None}
+        )
+    return pd.DataFrame(rows)
 
 
 def verdict_table(results: Sequence[Result]) -> pd.DataFrame:

@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from modaudit.report.plots.grids import facets
-from modaudit.report.plots.style import GREY, Looks, add_legend, counted, dodge, draw_estimates, wrapped
-from modaudit.report.plots.style import looks as condition_looks
+from modaudit.report.plots.style import GREY, Looks, add_legend, dodge, draw_estimates, wrapped
 from modaudit.stats import Estimate
 
 References = Mapping[str, Mapping[str, Estimate]]
@@ -63,41 +62,6 @@ def flag_rates(table: pd.DataFrame, references: References, looks: Looks) -> Fig
     for at, condition in enumerate(conditions):
         figure.axes[0].fill([], [], color=_tint("black", at, len(conditions)), lw=0, label=condition)
     figure.axes[0].set(ylabel="posts flagged", ylim=(0, None))
-    add_legend(figure)
-    return figure
-
-
-def metric_by_system(
-    table: pd.DataFrame, metric: str, title: str, references: References, everyone: pd.DataFrame | None = None
-) -> Figure:
-    """For samples that share few systems: a named row for each, with a point for each condition.
-
-    If `everyone` has more systems on a sample, a last row has a tick for each of them.
-    """
-    styles = condition_looks(table.condition)
-    most = table.groupby("sample").system.nunique().max()
-    series = table.groupby("sample").condition.nunique().max()
-    figure, panels = facets(table, ["sample"], 4.6, 0.9 + (0.2 + 0.06 * series) * most)
-    for axes, rows in panels:
-        sample, names = rows["sample"].iloc[0], list(rows.system.unique())
-        conditions = [name for name in styles if name in set(rows.condition)]
-        for at, condition in enumerate(conditions):
-            own = rows[rows.condition == condition]
-            places = [names.index(name) + dodge(at, len(conditions), 0.7) for name in own.system]
-            draw_estimates(axes, places, own[metric], across=True, label=condition, **styles[condition])
-        if everyone is not None and len(ticks := everyone[metric][everyone["sample"] == sample]) > len(names):
-            values = [each.estimate for each in ticks]
-            axes.plot(values, [len(names)] * len(values), "|", color="black", alpha=0.45, ms=9)
-            names.append(f"all {len(values)} models")
-        for name, lines in references.items():
-            if sample in lines:
-                is_system = name not in ("flag everything", "gold labels")
-                style, label = ("--", "deployed system") if is_system else (":", name)
-                axes.axvline(lines[sample].estimate, color=GREY, lw=1.1, ls=style, label=label)
-        axes.set_yticks(range(len(names)), [wrapped(name, 24) for name in names], size=8)
-        axes.set(xlim=(-0.03, 1.03), ylim=(len(names) - 0.5, -0.5), xlabel=title)
-        axes.set_title(f"{sample}: {counted(rows[metric])}")
-        axes.grid(axis="x")
     add_legend(figure)
     return figure
 
