@@ -62,7 +62,7 @@ def test_a_tables_own_source_column_is_kept(tmp_path, shown):
 
 
 def test_a_figure_is_an_image_output(tmp_path, shown):
-    section(tmp_path).figure(Figure(), "blank", "Nothing.")
+    section(tmp_path).figure(Figure().add_subplot().figure, "blank", "Nothing.")
     assert base64.b64decode(shown[0]["image/png"]) == (tmp_path / "out/figures/blank.png").read_bytes()
 
 

@@ -55,7 +55,7 @@ def ran(out, name, work):
 
 
 def instructions(section):
-    section.figure(Figure(), "f1_by_level", 'A "blank".')
+    section.figure(Figure().add_subplot().figure, "f1_by_level", 'A "blank".')
     section.table(WIDE, "full_against_labels", "Thirty rows.")
     section.table(WIDE.head(12), "instruction_effectiveness", "Twelve rows.")
     section.claims([Outcome("M4", Estimate(0.5, 0.4, 0.6, 3, "m")), Outcome("M5")])
