@@ -99,10 +99,8 @@ class Section:
             return table[table.system.isin(systems)]
         if not self.study.is_reanalysis:
             return table
-        self.note(
-            "The figure has each source's first subset, its shortest and fullest policy, and of many models "
-            "those drawn by lot. The tables have the rest."
-        )
+        by_lot = ", and of many models those drawn by lot" * ("system" in table)
+        self.note(f"The figure has each source's first subset and main conditions{by_lot}. Tables have all.")
         source, lots = table["sample"].str.partition("/")[0], panel(self.study)
         is_kept = table["sample"] == table["sample"].groupby(source).transform("first")
         if (is_main := table.condition.isin(["labels", "full", "zero-shot"])).any():
