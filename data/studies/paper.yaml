@@ -1,6 +1,6 @@
 # The papers' own models and data. It needs gated data, vLLM, two H200s, API keys and thousands of dollars.
 # The papers pin no revisions, so the manifest records the ones that a run used.
-# The gated data holds no example pools: hydrate them first, as docs/moderationbench-files.md says.
+# The gated data holds no example pools: hydrate them first, as docs/data.md says.
 version: 1
 name: paper
 note: The papers' models and data, with this project's prompts, Shieldstral's system message too.

@@ -9,7 +9,7 @@ from modaudit.backends.model import Model
 from modaudit.files.images import Image
 
 # Below these, scores rank replies that the model would never write. The local floor lets the weakest
-# built-in models through: docs/moderation.md has the measurements.
+# built-in models through: docs/running.md has the measurements.
 _LEAST_LOCAL_MASS, _LEAST_HOSTED_MASS = 1e-5, 1e-3
 TURN_OFF = "To go on regardless, use --no-guard, or `guard: false` in the model's entry."
 _SHOWN = 400

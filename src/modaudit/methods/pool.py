@@ -67,7 +67,7 @@ class Pool:
         if not setting.pool and setting.source == "moderationbench":
             raise InputError(
                 "ModerationBench's gated data holds no example pools. Hydrate them as "
-                "docs/moderationbench-files.md says, or remove the runs of the method examples."
+                "docs/data.md says, or remove the runs of the method examples."
             )
         if not self.members.keys() - {self.safe}:
             raise InputError(

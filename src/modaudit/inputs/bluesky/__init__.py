@@ -1,1 +1,1 @@
-"""Posts and labels from Bluesky. It needs the optional `atproto` SDK; see docs/bluesky.md."""
+"""Posts and labels from Bluesky. It needs the optional `atproto` SDK; see docs/data.md."""

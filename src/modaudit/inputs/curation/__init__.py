@@ -1,1 +1,1 @@
-"""Building a benchmark as ModerationBench did (section 3, appendices A and B). See docs/benchmark.md."""
+"""Building a benchmark as ModerationBench did (section 3, appendices A and B). See docs/data.md."""

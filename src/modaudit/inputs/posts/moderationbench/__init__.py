@@ -1,4 +1,4 @@
-"""ModerationBench from its authors' files, which docs/moderationbench-files.md describes."""
+"""ModerationBench from its authors' files, which docs/data.md describes."""
 
 from modaudit.inputs.posts.moderationbench.loading import Loaded, load
 
