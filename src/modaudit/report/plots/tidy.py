@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from seaborn.objects import Plot
 
 from modaudit.analysis.wording import METRIC_NAMES
@@ -42,7 +43,7 @@ def tidy(table: pd.DataFrame, measures: Sequence[str], row: str, keep_all: bool 
 def drawn(plot: Plot, rows: pd.DataFrame) -> Figure:
     """Each panel is as tall as its named rows need. One whose title is a `claim` is green where it holds."""
     figure = Figure(layout="constrained")
-    theme = {**matplotlib.rcParams, "axes.prop_cycle": matplotlib.cycler(color=COLOURS), "axes.grid": True}
+    theme = {**matplotlib.rcParams, "axes.prop_cycle": cycler(color=COLOURS), "axes.grid": True}
     with warnings.catch_warnings(action="ignore"):  # seaborn passes pandas arguments that are deprecated.
         plot.theme(theme).on(figure).plot()
         grid = figure.axes[0].get_gridspec()
