@@ -137,6 +137,7 @@ def test_too_little_data_gives_a_sentence_and_a_part_left_out_is_said(tmp_path, 
         section.plot(draw, tidy(rows, ["f1"], "{system}"), "f1", "F1.")
         assert "There is no figure" in shown.pop().data
     assert not (tmp_path / "figures").exists()
+    assert [len(tidy(table[:count], ["f1"], "{system}", keep_all=True)) for count in (1, 4)] == [0, 4]
     section.plot(draw, tidy(table, ["f1"], "{system}"), "f1", "F1.")
     assert "left out" in shown.pop().data
     assert Path(tmp_path, "figures", "f1.png").is_file()

@@ -24,8 +24,10 @@ def tidy(table: pd.DataFrame, measures: Sequence[str], row: str, keep_all: bool 
     """A row for each estimate in the columns `measures`, with its `measure`, `estimate`, `low` and `high`.
 
     The column `row` is that format, filled from the table's columns and `n`, the posts. `chance` comes from
-    a measure's column `..._by_chance`. Unless `keep_all`, an estimate must be defined, on `FEWEST_POSTS`.
+    a measure's column `..._by_chance`. An estimate must be defined, on `FEWEST_POSTS`; with `keep_all`,
+    it is enough that one has as many.
     """
+    keep_all = keep_all and any(each.n >= FEWEST_POSTS for name in measures for each in table.get(name, ()))
     rows = [
         cells
         | {"row": row.format(**cells, n=counted(cells[each] for each in measures))}
