@@ -54,14 +54,18 @@ def test_the_answers_are_small_and_hold_no_text():
     assert sum(path.stat().st_size for path in (ROOT / "data" / "answers").iterdir()) < 20e6
 
 
-def test_the_answers_are_those_that_the_study_asks_for(shared_data, monkeypatch):
+def test_the_answers_are_those_that_the_study_and_its_released_file_ask_for(shared_data, monkeypatch):
     """A changed prompt, policy or sample needs `make publish FRESH=1`."""
     monkeypatch.setenv("MODAUDIT_DATA", str(shared_data))
-    study = load_study("public")
-    with answers_for(study, fresh=False):
-        workloads = forecast(study)
-    assert sum(work.missing for work in workloads) == 0
-    assert sum(work.stored for work in workloads) == len(list(shipped_answers(study)))
+    asked = set()
+    for study in map(
+        load_study, ("public", ROOT / "tests" / "release" / "stored" / "studies" / "public.yaml")
+    ):
+        with answers_for(study, fresh=False):
+            workloads = forecast(study)
+        assert sum(work.missing for work in workloads) == 0
+        asked |= {key for work in workloads for key, _ in work.seen}
+    assert asked == {row.key for row in shipped_answers(study)}
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
