@@ -60,6 +60,7 @@ datasets:
   demo:
     source: demo
     policy: social
+    prevalence: 0.024  # That of ModerationBench's random posts.
     benchmark:
       subset_size: 20
       rules:

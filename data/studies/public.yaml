@@ -59,6 +59,7 @@ datasets:
   hatecheck:
     source: hatecheck
     policy: hatecheck
+    prevalence: 0.024  # That of ModerationBench's random posts.
     benchmark: &benchmark
       rules:
         - {label: unsafe, at_least: {bart-mnli: development, flan-t5: development}}
@@ -94,7 +95,6 @@ runs:
       column: target
       allow: [black people, Muslims, immigrants]
       rule: "Exception: hate for race, religion or national origin goes to another team, and does not count here."
-  - {<<: *controls, models: [flan-t5-large], posts: 200, perturbations: []}
   - {<<: *controls, models: [flan-t5-large], variant: summary, of: {method: summary}}
 
   # Smaller models: the aggregated label and the three criteria. Every other sample is a part of these.

@@ -29,7 +29,7 @@ SCRIPT = "<script>window.ran = true</script><img src=x onerror='window.ran = tru
 SUBSET = "<b>$x_$"
 NEED_THE_DEMO = ["05_safety_models", "07_factors", "08_criteria"]
 NEED_THE_REANALYSIS = [path.stem for path in NOTEBOOKS.glob("13_*.ipynb")]
-NEED_MORE_POSTS = ["15_rare_harms"]
+NEED_ANOTHER_STUDY = ["14_controls", "15_rare_harms"]
 OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
@@ -90,7 +90,7 @@ class TestReport:
         written, ran = (
             {path.stem for path in each.glob("*.ipynb")} for each in (NOTEBOOKS, out / "notebooks")
         )
-        assert sorted(written - ran) == [*NEED_THE_DEMO, *NEED_THE_REANALYSIS, *NEED_MORE_POSTS]
+        assert sorted(written - ran) == [*NEED_THE_DEMO, *NEED_THE_REANALYSIS, *NEED_ANOTHER_STUDY]
 
     def test_a_users_own_study_opens_with_the_decision_and_has_the_papers_elsewhere(self, out):
         first, aside = (
@@ -103,7 +103,7 @@ class TestReport:
             *NEED_THE_DEMO,
             "11_published_results",
             *NEED_THE_REANALYSIS,
-            *NEED_MORE_POSTS,
+            *NEED_ANOTHER_STUDY,
         ]
         assert not {*first} & {*aside}
 
