@@ -12,6 +12,8 @@ from modaudit.analysis.label_budget import DESIGNS, METRICS, STRATIFIED
 from modaudit.analysis.large.contrasts import untestable
 from modaudit.analysis.large.verdicts import AS_RELEASED, REWEIGHTED
 from modaudit.analysis.setups import SETUP
+from modaudit.inputs.policy import LEVELS
+from modaudit.methods.controls import SHOULD_MOVE
 from modaudit.stats import Estimate
 
 _OF_PUBLIC = Path(__file__).resolve().parents[1] / "figures" / "tables"
@@ -47,6 +49,40 @@ def label(tables: Path) -> str:
     columns = ("sample", "system", "scored", "f1", "flag_everything_f1", "mcc")
     rows = _read(tables / "instruction_effectiveness.csv").query("condition in ('summary', 'baseline')")
     return _markdown(rows, *columns)
+
+
+def reading(tables: Path) -> str:
+    areas = _read(tables / "control_areas.csv").pivot(index="system", columns="policy", values="auroc")
+    rows = _read(tables / "control_verdicts.csv").join(areas.fillna("same text"), on="system")
+    return _markdown(rows, "system", "as given", "unrelated", "inverted", "reordered", "verdict")
+
+
+def control_tests(tables: Path) -> str:
+    rows = _read(tables / "control_tests.csv")
+    rows["noise_floor"] = rows.noise_floor.astype(float).map("{:.2f}".format)
+    rows = rows.merge(_read(tables / "control_following.csv"), on=["system", "change"])
+    columns = ("system", "change", "effect", "noise_floor", "beyond_noise", "reading", "follow", "stay")
+    return _markdown(rows, *columns)
+
+
+def control_flips(tables: Path) -> str:
+    rows = _read(tables / "control_flips.csv")
+    rows = rows[~rows.change.isin(SHOULD_MOVE)]
+    return _markdown(rows, "system", "change", "flagged_to_passed", "passed_to_flagged")
+
+
+def calibration(tables: Path) -> str:
+    rows = _read(tables / "calibration.csv")
+    rows["threshold"] = rows.threshold.astype(float).map("{:.2f}".format)
+    return _markdown(rows, "system", "calibration", "threshold", "flag_rate", "mcc")
+
+
+def levels(tables: Path) -> str:
+    rows = _read(tables / "instruction_levels.csv")
+    rows = rows[rows.system.str.startswith(("smollm2-1.7b", "flan-t5-large"))]
+    wide = rows.pivot(index=["sample", "system", "scored"], columns="condition", values="roc_auc")
+    wide = wide.fillna("").reset_index().rename(columns={"scored": "posts"})
+    return _markdown(wide, "sample", "system", "posts", *LEVELS, "summary")
 
 
 def criteria(tables: Path) -> str:
@@ -164,7 +200,19 @@ def budget_of_the_paper(tables: Path) -> str:
 
 
 SUMMARIES: dict[str, Callable[[Path], str]] = {
-    summary.__name__: summary for summary in (verdicts, claims, label, criteria, ceiling)
+    summary.__name__: summary
+    for summary in (
+        verdicts,
+        claims,
+        reading,
+        control_tests,
+        control_flips,
+        calibration,
+        levels,
+        label,
+        criteria,
+        ceiling,
+    )
 }
 SUMMARIES_OF_REANALYSIS: dict[str, Callable[[Path], str]] = {
     summary.__name__: summary

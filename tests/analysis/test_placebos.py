@@ -58,7 +58,7 @@ def test_a_level_that_only_shifts_the_scores_gets_no_verdict_and_the_threshold_i
 
 def test_a_planted_gain_in_skill_is_found_wherever_the_threshold_falls():
     row = instructed(fitted(np.random.default_rng(0), {"labels": (1, 1.5), "full": (2, -3)}, 12)).loc["M5"]
-    assert (row.verdict, row.measure) == ("supported", "ROC area, full policy less labels alone")
+    assert (row.verdict, row.measure) == ("supported", "AUROC, full policy less labels alone")
 
 
 def test_the_best_of_twelve_coins_seldom_passes_the_gate():

@@ -1,4 +1,4 @@
-"""The paired ROC area and the interval that refits, against values found in other ways."""
+"""The paired AUROC and the interval that refits, against values found in other ways."""
 
 import math
 from dataclasses import replace

@@ -13,13 +13,13 @@ from modaudit.analysis.wording import listed, setup, spanned
 from modaudit.stats import Estimate, score_interval
 
 BAR = 0.525
-"""For verdicts without scores, this ROC area is a recall 0.05 above the false-positive rate."""
+"""For verdicts without scores, this AUROC is a recall 0.05 above the false-positive rate."""
 # A large table is copied several times, so its other columns stay behind.
 _USED = ["status", "flagged", "gold", "score", "cluster", "threshold", "category_thresholds", "fit"]
 
 
 def gate(setups: Sequence[pd.DataFrame], seed: int) -> list[tuple[Estimate, bool]]:
-    """Each setup's ROC area, and whether its whole interval lies above `BAR`.
+    """Each setup's AUROC, and whether its whole interval lies above `BAR`.
 
     Among many coins one would pass by luck. So none does unless some setup also passes after Bonferroni's
     correction for their number.

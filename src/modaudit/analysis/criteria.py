@@ -56,7 +56,7 @@ def by_criterion(judged: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def cross_areas(decisions: pd.DataFrame, judged: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """The ROC area of the score under each criterion that was asked, against each criterion's labels."""
+    """The AUROC of the score under each criterion that was asked, against each criterion's labels."""
     scores = scored(decisions).dropna(subset="score").rename(columns={"condition": "asked"})
     labels = judged.rename(columns={"condition": "labels"})[[*SYSTEM, "labels", "id", "gold"]]
     both = labels.merge(scores[["sample", "system", "id", "cluster", "asked", "score"]])

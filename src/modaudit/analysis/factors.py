@@ -60,7 +60,7 @@ def against_given(labels: pd.DataFrame, seed: int) -> pd.DataFrame:
 def factor_areas(
     scores: pd.DataFrame, labels: pd.DataFrame, factors: Sequence[str], seed: int
 ) -> pd.DataFrame:
-    """The ROC area of each factor's score against each criterion's trusted labels. No threshold enters it."""
+    """The AUROC of each factor's score against each criterion's trusted labels. No threshold enters it."""
     table = []
     both = scores.merge(labels[labels.kind == TRUSTED], on=["dataset", "id"])
     for key, rows in cells(both, ["dataset", "annotator", "reference", "criterion"]):

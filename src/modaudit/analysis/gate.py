@@ -162,7 +162,7 @@ def _system(table: pd.DataFrame, name: str, option: str, path: Path) -> str:
 
 
 def _for_metric(rows: pd.DataFrame, metric: str, path: Path) -> pd.DataFrame:
-    """For the ROC area, a post is judged if it has a score."""
+    """For the AUROC, a post is judged if it has a score."""
     if metric != "roc_auc":
         return rows
     if rows.score.isna().all():

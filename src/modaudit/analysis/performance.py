@@ -204,7 +204,7 @@ def smallest_margin(metric: str, both: pd.DataFrame, seed: int) -> float:
 
 
 def _reweighted(metric: str, both: pd.DataFrame, seed: int) -> Reweighted | None:
-    """The difference, where counts alone cannot give it: in ROC area, or with a threshold to fit again."""
+    """The difference, where counts alone cannot give it: in AUROC, or with a threshold to fit again."""
     if metric != "roc_auc" and not (is_fitted(both) or is_fitted(both, "_other")):
         return None
     sides = [side(both), side(both, "_other")]

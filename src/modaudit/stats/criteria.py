@@ -68,7 +68,7 @@ def blind_ranks(scores: np.ndarray, *, seed: Seed) -> np.ndarray:
 def selectivity(
     labels: np.ndarray, scores: np.ndarray, *, clusters: ArrayLike, seed: Seed, draws: int = 2_000
 ) -> Estimate:
-    """How much better a criterion's labels are ranked by its own score than by the other's, in ROC area.
+    """How much better a criterion's labels are ranked by its own score than by the other's, in AUROC.
 
     Each criterion gives a contrast, and this is the weaker. Noise in one score would lift their mean.
     It is 0 for a system with a single score, and undefined unless both criteria have both labels.

@@ -141,7 +141,7 @@ def roc_area_difference(
     draws: int = 2_000,
     level: float = 0.95,
 ) -> Estimate:
-    """A's ROC area (AUROC) less B's on the same posts. The unit is the post, or the cluster.
+    """A's AUROC less B's on the same posts. The unit is the post, or the cluster.
 
     It is undefined without both safe and unsafe posts.
     """

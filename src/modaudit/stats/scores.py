@@ -67,7 +67,7 @@ def score_interval(
 
     A bootstrap over posts, or clusters, gives the variance. The interval is `unit_wilson` with that
     variance, so it stays between 0 and 1 and has width even for a perfect ranking.
-    The ROC area is undefined without both classes, and average precision without an unsafe post.
+    The AUROC is undefined without both classes, and average precision without an unsafe post.
     Average precision has no interval on fewer than 100 clusters.
     """
     check_choice(metric, SCORE_METRICS)

@@ -22,7 +22,7 @@ class Check:
 class Outcome:
     """What a study found on one claim. `doubt` says why it cannot decide, whatever the interval.
 
-    `skill` names the metric, for a claim that takes the ROC area where there are scores.
+    `skill` names the metric, for a claim that takes the AUROC where there are scores.
     """
 
     claim: str

@@ -19,7 +19,7 @@ from modaudit.stats.reweighting import Compared, is_defined, reweighted
 
 AT_CHANCE = "Every comparison has a setup that is not clearly above chance"
 _POST = ["dataset", "id"]
-_METRIC_NAMES = {"f1": "F1", "roc_auc": "ROC area"}
+_METRIC_NAMES = {"f1": "F1", "roc_auc": "AUROC"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +155,7 @@ def without_each(
 
 
 def on_skill(claim: str, metric: str, contests: Iterable[Contest], remark: str = "") -> Trial:
-    """The first side's ROC area less the second's or, if no comparison has scores on both, its `metric`."""
+    """The first side's AUROC less the second's or, if no comparison has scores on both, its `metric`."""
     met = [each for each in contests if len(each.sides[0])]
     ranked = [each for each in met if all(map(fits.has_scores, each.sides))]
     unranked = [each for each in met if each not in ranked]

@@ -59,7 +59,7 @@ class Subset:
         return (scores > np.where(half, *cuts)).astype(float)
 
     def lowest_area(self, setup: Setup, level: float) -> float:
-        """The low end of the interval of its verdicts' ROC area."""
+        """The low end of the interval of its verdicts' AUROC."""
         gold, kept = self.gold_under(setup[1]), ~np.isnan(self.flags[setup])
         areas = roc_area(self.drawn.tables([gold, self.flags[setup] == 1], kept))
         if np.isnan(areas[0]):

@@ -57,7 +57,7 @@ def roc_areas(table: pd.DataFrame, across: str, by: Sequence[str], series: str, 
         _dots(axes, rows, "roc_auc", table[across], series, looks(table[series]))
         axes.axhline(0.5, color=GREY, ls=":", lw=1.1)
         axes.set_xlabel(across)
-    figure.axes[0].set_ylabel("ROC area")
+    figure.axes[0].set_ylabel("AUROC")
     add_legend(figure)
     return figure
 
