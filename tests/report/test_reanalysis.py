@@ -6,10 +6,14 @@ import shutil
 import pandas as pd
 import pytest
 
+from modaudit.analysis.controls import controlled
 from modaudit.files.paths import NOTEBOOKS
 from modaudit.report.build import build_report
 from modaudit.report.execution import execute
+from modaudit.report.needs import reasons_to_skip
 from modaudit.report.record import Record
+from modaudit.study import load_study
+from modaudit.study.decisions import decide
 from modaudit.study.panel import MOST_MODELS
 
 FED = [
@@ -56,6 +60,16 @@ def test_the_notebooks_that_it_can_feed_come_first_and_pool_no_claim(out):
     assert all(Record.read(out, name).skipped for name in sections[len(FED) :])
     assert not (out / "tables" / "claims.csv").exists()
     assert table(out, "conclusions")["sample"].tolist() == ["fr", "chat"]
+
+
+def test_a_released_sources_own_controls_do_not_feed_the_controls_notebook(mirror, tmp_path, monkeypatch):
+    monkeypatch.setenv("MODAUDIT_DATA", str(mirror))
+    (tmp_path / "study.yaml").write_text("version: 1\nname: one\ndatasets: {vibe: {source: vibecheck}}\n")
+    study = load_study(str(tmp_path / "study.yaml"))
+    decisions = decide(study)
+    assert "controls" in set(decisions.method)
+    assert "14_controls" in reasons_to_skip(study, decisions)
+    assert controlled(decisions, study) == []
 
 
 def test_pairs_are_of_the_models_drawn_and_all_else_of_every_model(out):

@@ -68,6 +68,7 @@ def controlled(decisions: pd.DataFrame, study: Study) -> list[Controlled]:
             allowed.get((rows.dataset.iloc[0], key["system"]), frozenset()),
         )
         for key, rows in cells(decisions[decisions.method == METHOD], ["sample", "system"])
+        if rows.condition.eq(AS_GIVEN).any()  # A released source's controls have a design of their own.
     ]
 
 

@@ -37,7 +37,8 @@ def reasons_to_skip(study: Study, decisions: pd.DataFrame) -> dict[str, str]:
         * (not (decisions.seconds > 0).any() and not decisions.cost.count()),
         "07_factors": "The study names no `annotators` to score the factors." * (not study.annotators),
         "08_criteria": lacks("criteria"),
-        "14_controls": lacks("controls"),
+        "14_controls": "The study has no run with the method `controls`."  # Released ones are notebook 13's.
+        * all(run.method != "controls" for run in study.runs),
         "11_published_results": "The papers' numbers are about reading a policy, and this study has none."
         * (not any(policies)),
         LARGE_MODELS: "It reads other studies' released predictions, as the study `reanalysis` holds them."
