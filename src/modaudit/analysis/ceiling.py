@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from modaudit.analysis.levels import richest
 from modaudit.analysis.performance import SIGNIFICANT, cells, measure, paired_test, scored
-from modaudit.analysis.setups import SETUP, leading, named
+from modaudit.analysis.setups import SETUP, candidates, named
 from modaudit.stats import Estimate, holm, metric_value
 from modaudit.stats.arrays import check_choice
 from modaudit.stats.ceiling import majority_of_others
@@ -77,9 +78,9 @@ def ceiling_rows(table: pd.DataFrame, ratings: pd.DataFrame, seed: int) -> Itera
 def ceiling_tables(
     decisions: pd.DataFrame, ratings: Mapping[str, pd.DataFrame], metric: str, seed: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`against_raters` and `error_rates`, for the data sets that have `ratings`: a setup a system."""
+    """`against_raters` and `error_rates`, for the data sets that have `ratings`, at the fullest level."""
     gaps, errors, rated = [], [], decisions[decisions.dataset.isin(list(ratings))]
-    for key, rows in cells(leading(rated, rated.system.nunique()), SETUP):
+    for key, rows in cells(richest(candidates(rated)), SETUP):
         own = ratings[rows.dataset.iloc[0]]
         found = against_raters(rows, own, metric, seed)
         gaps += [key | {"metric": metric, "posts": row["difference"].n} | row for row in found]
