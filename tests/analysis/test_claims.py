@@ -172,6 +172,19 @@ def test_prototypical_examples_against_instructions(errors, expected):
 
 
 @pytest.mark.parametrize(
+    ("ratio", "expected"),
+    [(0.5, "not supported"), (0.8, "inconclusive"), (1.25, "inconclusive"), (1.6, "supported")],
+)
+def test_a_gap_in_time_that_a_busy_machine_could_make_decides_nothing(ratio, expected):
+    runs = [
+        run("a", "full", wrong(0.1), seconds=1.0 + AT % 2),
+        run("a", "prototypical", wrong(0.1), "examples", seconds=1.5 * ratio + (GOLD - GOLD.mean()) / 10),
+    ]
+    table = judged(moderationbench.with_examples(pd.concat(runs, ignore_index=True), study()))
+    assert table.verdict["M8"] == expected
+
+
+@pytest.mark.parametrize(
     ("guard", "expected"), [("real", ["supported", "not supported"]), ("small", ["not testable here"] * 2)]
 )
 def test_only_a_real_safety_model_counts(guard, expected, monkeypatch):

@@ -1,6 +1,7 @@
 """ModerationBench's five key findings, measured on a study's decisions."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import pandas as pd
@@ -18,6 +19,8 @@ from modaudit.stats import Estimate, measures, proportion_interval
 from modaudit.study import Study
 from modaudit.study.curation.materials import Platform
 from modaudit.study.decisions import BASELINE
+
+MACHINE_DRIFT = 1.5
 
 
 def coverage(platforms: Mapping[str, Platform], seed: int) -> Iterator[Outcome]:
@@ -126,7 +129,15 @@ def _time_with_examples(decisions: pd.DataFrame, seed: int) -> Outcome:
         return efficiency.timed_ratio(posts.seconds, posts.other, _clusters(posts), seed)
 
     remark = "It depends on the machine and on reuse of prompts. Posts of one batch share their time."
-    return Outcome("M8", ratio(contests), remark, checks=tuple(without_each(contests, contests, ratio)))
+    found = ratio(contests)
+    return Outcome("M8", found, remark, checks=(*without_each(contests, contests, ratio), *_drifts(found)))
+
+
+def _drifts(ratio: Estimate) -> Iterator[Check]:
+    """The two sides are timed at different moments, and a shared machine does not keep its speed."""
+    for side, by in (("examples", 1 / MACHINE_DRIFT), ("instructions", MACHINE_DRIFT)):
+        moved = replace(ratio, estimate=ratio.estimate * by, low=ratio.low * by, high=ratio.high * by)
+        yield Check("machine", f"a machine {MACHINE_DRIFT:g} times as slow during {side}", moved)
 
 
 def _prototypical(decisions: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ UNTESTABLE, INCONCLUSIVE = "not testable here", "inconclusive"
 
 @dataclass(frozen=True)
 class Check:
-    """The same measure under another choice. A `kind` is `threshold`, `model`, `data set` or `verdicts`."""
+    """The same measure under another choice, of a `kind` such as `threshold`, `model` or `data set`."""
 
     kind: str
     choice: str
