@@ -13,7 +13,7 @@ from modaudit.report.execution import execute
 from modaudit.report.needs import LARGE_MODELS, RARE_HARMS
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = ("README.md", "docs/results.md", "docs/reanalysis.md", "docs/rare-harms.md")
+PAGES = ("docs/results.md", "docs/reanalysis.md", "docs/rare-harms.md")
 FIGURES = {"public": "figures", "reanalysis": "figures/reanalysis"}
 _SUMMARIES = {"public": SUMMARIES, "reanalysis": SUMMARIES_OF_REANALYSIS}
 _SUMMARY = re.compile(r"(<!-- make publish: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)

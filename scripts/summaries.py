@@ -1,4 +1,4 @@
-"""The tables of results in the README and the docs, made from the report's own."""
+"""The tables of results in the docs, made from the report's own."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,8 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from modaudit.analysis.ceiling import TYPICAL
-from modaudit.analysis.claims.rule import INCONCLUSIVE, UNTESTABLE
-from modaudit.analysis.claims.trial import AT_CHANCE
+from modaudit.analysis.claims.rule import INCONCLUSIVE
 from modaudit.analysis.label_budget import DESIGNS, METRICS, STRATIFIED
 from modaudit.analysis.large.contrasts import untestable
 from modaudit.analysis.large.verdicts import AS_RELEASED, REWEIGHTED
@@ -32,14 +31,6 @@ _IN_PRINT = {
 }
 
 
-def verdicts(tables: Path) -> str:
-    rows = _read(tables / "claims.csv")
-    rows["why"] = [_why(row) for _, row in rows.iterrows()]
-    tested, others = rows[rows.verdict != UNTESTABLE], rows[rows.verdict == UNTESTABLE]
-    table = _markdown(tested, "id", "claim", "measure", "holds_if", "ours", "verdict", "why")
-    return f"{table}\nAnother {len(others)} need larger models or other data: {', '.join(others.id)}.\n"
-
-
 def claims(tables: Path) -> str:
     columns = ("id", "claim", "measure", "holds_if", "published", "ours", "posts", "verdict", "moved_by")
     return _markdown(_read(tables / "claims.csv"), *columns)
@@ -54,7 +45,7 @@ def label(tables: Path) -> str:
 def reading(tables: Path) -> str:
     areas = _read(tables / "control_areas.csv").pivot(index="system", columns="policy", values="auroc")
     rows = _read(tables / "control_verdicts.csv").join(areas.fillna("same text"), on="system")
-    return _markdown(rows, "system", "as given", "unrelated", "inverted", "reordered", "verdict")
+    return _markdown(rows, "system", "as given", "no policy", "unrelated", "inverted", "reordered", "verdict")
 
 
 def control_tests(tables: Path) -> str:
@@ -78,11 +69,13 @@ def calibration(tables: Path) -> str:
 
 
 def levels(tables: Path) -> str:
-    rows = _read(tables / "instruction_levels.csv")
+    rows = pd.concat(
+        _read(tables / f"{name}.csv") for name in ("instruction_levels", "example_effectiveness")
+    )
     rows = rows[rows.system.str.startswith(("smollm2-1.7b", "flan-t5-large"))]
     wide = rows.pivot(index=["sample", "system", "scored"], columns="condition", values="roc_auc")
     wide = wide.fillna("").reset_index().rename(columns={"scored": "posts"})
-    return _markdown(wide, "sample", "system", "posts", *LEVELS, "summary")
+    return _markdown(wide, "sample", "system", "posts", *LEVELS, "summary", "random", "prototypical")
 
 
 def criteria(tables: Path) -> str:
@@ -202,7 +195,6 @@ def budget_of_the_paper(tables: Path) -> str:
 SUMMARIES: dict[str, Callable[[Path], str]] = {
     summary.__name__: summary
     for summary in (
-        verdicts,
         claims,
         reading,
         control_tests,
@@ -229,16 +221,6 @@ SUMMARIES_OF_REANALYSIS: dict[str, Callable[[Path], str]] = {
         budget_of_the_paper,
     )
 }
-
-
-def _why(row: pd.Series) -> str:
-    """The reason for an inconclusive verdict, in short."""
-    if row.verdict != INCONCLUSIVE:
-        return ""
-    if row.remark.startswith(AT_CHANCE):
-        return "no comparison is above chance"
-    choices = [each.partition(":")[0] for each in row.moved_by.split("; ") if each]
-    return f"moved by: {'; '.join(choices)}" if choices else "the interval is too wide"
 
 
 def _read(path: Path) -> pd.DataFrame:
