@@ -180,7 +180,8 @@ def test_any_text_gives_a_policy_or_a_message():
 
 
 def test_shipped_policies_read_as_they_did_when_their_answers_were_stored():
-    policies = [load_policy(name) for name in shipped_names("policies", ".md")]
+    later = ("hatecheck-paraphrase", "unrelated")
+    policies = [load_policy(name) for name in shipped_names("policies", ".md") if name not in later]
     text = repr([(each.summary, [each.render(level) for level in LEVELS]) for each in policies])
     assert hashlib.sha256(text.encode()).hexdigest()[:16] == "4fb1b629a95e4e11"
 

@@ -16,10 +16,10 @@ def fetch(folder: str, name: str, address: str) -> Path:
     import pooch
 
     pooch.get_logger().setLevel("WARNING")
+    kept = cache_folder() / "data" / folder
     try:
-        return Path(
-            pooch.retrieve(f"{address}/{name}", None, fname=name, path=cache_folder() / "data" / folder)
-        )
+        (kept / name).parent.mkdir(parents=True, exist_ok=True)  # Parallel downloads race for it in pooch.
+        return Path(pooch.retrieve(f"{address}/{name}", None, fname=name, path=kept))
     except OSError as error:
         raise InputError(
             f"{address}/{name} could not be downloaded ({type(error).__name__}). Check the connection and "
