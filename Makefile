@@ -44,7 +44,7 @@ verify: $(READY) ## Check every committed number of public and reanalysis, and a
 publish: $(READY) ## Put the figures, tables and outputs of public and reanalysis in the repository; with FRESH=1, new answers too
 ifneq ($(filter-out 0,$(FRESH)),)
 	$(RUN) modaudit run public --fresh
-	cp build/public/answers.jsonl.gz data/answers/public.jsonl.gz
+	$(RUN) python scripts/renew_answers.py
 endif
 	$(RUN) python scripts/publish.py
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import nbformat
 import publish
 import pytest
+import renew_answers
 
 from modaudit.inputs.posts import load_posts
 from modaudit.study import load_study
@@ -58,14 +59,22 @@ def test_the_answers_are_those_that_the_study_and_its_released_file_ask_for(shar
     """A changed prompt, policy or sample needs `make publish FRESH=1`."""
     monkeypatch.setenv("MODAUDIT_DATA", str(shared_data))
     asked = set()
-    for study in map(
-        load_study, ("public", ROOT / "tests" / "release" / "stored" / "studies" / "public.yaml")
-    ):
+    for study in map(load_study, ("public", renew_answers.RELEASED)):
         with answers_for(study, fresh=False):
             workloads = forecast(study)
         assert sum(work.missing for work in workloads) == 0
         asked |= {key for work in workloads for key, _ in work.seen}
     assert asked == {row.key for row in shipped_answers(study)}
+
+
+def test_new_answers_replace_all_but_those_of_the_released_file(shared_data, monkeypatch):
+    monkeypatch.setenv("MODAUDIT_DATA", str(shared_data))
+    old = list(shipped_answers(load_study("public")))
+    rows = renew_answers.renewed(row._replace(answer="new") for row in old[::2])
+    kept = [row for row in rows if row.answer != "new"]
+    assert len(kept) == 28_533
+    assert set(kept) < set(old)
+    assert sorted(row.key for row in rows) == sorted({row.key for row in (*kept, *old[::2])})
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
