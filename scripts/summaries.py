@@ -126,6 +126,11 @@ def large_leads(tables: Path) -> str:
     return _markdown(own, "data", "models", "lead in F1, as released", *own.columns[-2:])
 
 
+def large_languages(tables: Path) -> str:
+    rows = _read(tables / "large_languages.csv").rename(columns={"subset": "language", "value": "lead in F1"})
+    return _markdown(rows, "language", "lead in F1")
+
+
 def large_reasons(tables: Path) -> str:
     rows = _read(tables / "large_verdicts.csv")
     moved = rows[rows.why.str.startswith(("Moved by", "It falls"))]
@@ -134,8 +139,9 @@ def large_reasons(tables: Path) -> str:
 
 def large_ranks(tables: Path) -> str:
     rows = _read(tables / "large_rank_changes.csv")
-    rows["kendall_tau"] = rows.kendall_tau.astype(float).map("{:z.2f}".format)
-    return _markdown(rows, "data", "systems", "kendall_tau", "best", "its_reweighted_rank", "best_reweighted")
+    taus = ["tau by F1", "tau by MCC"]
+    rows[taus] = rows[["kendall_tau", "tau_by_mcc"]].astype(float).map("{:z.2f}".format)
+    return _markdown(rows, "data", "systems", *taus, "best", "its_reweighted_rank", "best_reweighted")
 
 
 def large_errors(tables: Path) -> str:
@@ -211,6 +217,7 @@ SUMMARIES_OF_REANALYSIS: dict[str, Callable[[Path], str]] = {
     for summary in (
         side_by_side,
         large_leads,
+        large_languages,
         large_reasons,
         large_ranks,
         large_errors,

@@ -1,13 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import kendalltau
+from sklearn.metrics import f1_score, matthews_corrcoef
 
 from modaudit.analysis.chance import gate
 from modaudit.analysis.claims.table import claims
 from modaudit.analysis.large import models
 from modaudit.analysis.large.contrasts import Choice, contrasts, untestable
 from modaudit.analysis.large.sources import Source
-from modaudit.analysis.large.verdicts import judge
+from modaudit.analysis.large.verdicts import judge, papers_prevalence, subset_table
 
 POSTS = 1200
 GOLD = np.arange(POSTS) % 2 == 0
@@ -85,6 +89,29 @@ def test_a_lead_over_a_badly_cut_score_goes_when_the_threshold_is_tuned():
     result = judge(made, contrast("M2", "toxifrench", checks=tuned))
     assert result.outcome.estimate.low > 0.2 and result.outcome.checks[-1].estimate.high < 0
     assert result.why == "Moved by: tuned."
+
+
+def test_a_lead_is_given_within_each_subset():
+    rng, tables, expected = np.random.default_rng(4), [], {}
+    for language, recall in {"EN": 0.9, "AR": 0.3}.items():
+        ours = [rows(f"m{at}", "zero-shot", rater(rng, 0.9, 0.1)) for at in range(3)]
+        theirs = rows("Perspective 0.55", "baseline", rater(rng, recall, 0.1))
+        tables += [each.assign(subset=language, id=language + each.id) for each in (*ours, theirs)]
+        mean = np.mean([f1_score(GOLD, each.flagged) for each in ours])
+        expected[language] = mean - f1_score(GOLD, theirs.flagged)
+    found = subset_table(replace(source(*tables), name="textclass"), "M2")
+    assert {row.subset: row.value.estimate for row in found.itertuples()} == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize(("column", "metric"), [("kendall_tau", f1_score), ("tau_by_mcc", matthews_corrcoef)])
+def test_rankings_are_compared_by_either_metric(column, metric):
+    rng = np.random.default_rng(5)
+    rates = [(0.95, 0.3), (0.9, 0.1), (0.7, 0.05), (0.5, 0.01), (0.8, 0.4), (0.4, 0.1)]
+    tables = [rows(f"m{at}", "full", rater(rng, *each)) for at, each in enumerate(rates)]
+    weights = np.where(GOLD, papers_prevalence(), 1 - papers_prevalence())
+    both = [[metric(GOLD, each.flagged, sample_weight=w) for each in tables] for w in (None, weights)]
+    found = models.rank_changes(models.rankings([replace(source(*tables), name="incivility")]))
+    assert found[column].item() == pytest.approx(kendalltau(*both).statistic)
 
 
 def test_groups_are_compared_by_their_means():

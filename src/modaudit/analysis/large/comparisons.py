@@ -79,6 +79,11 @@ class Comparisons:
                 self._pool.pooled(own & (self.passing | (not passes)) | rivals, False).interval(),
             )
 
+    def each_subset(self) -> Iterator[tuple[str, Estimate]]:
+        for name in self.names("subset", self.passing):
+            own = self._involves("subset", name) & self.passing
+            yield name, self._pool.pooled(own, self._contrast.general).interval()
+
     def _involves(self, kind: str, name: str) -> np.ndarray:
         return np.array([name in units[kind] for units in self._units])
 

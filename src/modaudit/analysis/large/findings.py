@@ -54,8 +54,11 @@ def threshold_findings(shares: pd.DataFrame) -> Iterator[str]:
 
 
 def rank_findings(changes: pd.DataFrame) -> Iterator[str]:
-    taus = (f"{row.kendall_tau:z.2f} on {row.data} ({row.systems} systems)" for row in changes.itertuples())
-    yield f"Kendall's tau between the rankings as released and reweighted is {', '.join(taus)}."
+    taus = (
+        f"{row.kendall_tau:z.2f} by F1 and {row.tau_by_mcc:z.2f} by MCC on {row.data} ({row.systems} systems)"
+        for row in changes.itertuples()
+    )
+    yield f"Kendall's tau between the rankings as released and reweighted is {'; '.join(taus)}."
 
 
 def error_findings(shared: pd.DataFrame) -> Iterator[str]:

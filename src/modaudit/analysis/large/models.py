@@ -33,7 +33,7 @@ def overview(sources: Iterable[Source]) -> pd.DataFrame:
 
 
 def rankings(sources: Iterable[Source]) -> pd.DataFrame:
-    """Mean F1 over a source's subsets, of each deployed system and each model that beats chance in all."""
+    """Means over a source's subsets, for each deployed system and each model that beats chance in all."""
     rows = []
     for source in sources:
         met = [
@@ -44,8 +44,11 @@ def rankings(sources: Iterable[Source]) -> pd.DataFrame:
             tables = np.array([_table(subset, subset.flags[setup]) for subset in source.subsets])
             rows.append(
                 {"data": source.name, "system": setup[0], "deployed": setup[1] in _DEPLOYED}
-                | {"f1": STATISTICS["f1"](tables).mean()}
-                | {"reweighted_f1": at_prevalence(STATISTICS["f1"], papers_prevalence())(tables).mean()}
+                | {
+                    prefix + metric: at_prevalence(STATISTICS[metric], prevalence)(tables).mean()
+                    for metric in ("f1", "mcc")
+                    for prefix, prevalence in (("", None), ("reweighted_", papers_prevalence()))
+                }
                 | {"false_positive_rate": (tables[:, 1] / tables[:, :2].sum(axis=1)).mean()}
             )
     table = pd.DataFrame(rows)
@@ -57,6 +60,7 @@ def rank_changes(ranked: pd.DataFrame) -> pd.DataFrame:
     """These describe the posts at hand, and have no interval."""
     return pd.DataFrame(
         {"data": name, "systems": len(own), "kendall_tau": own.f1.corr(own.reweighted_f1, method="kendall")}
+        | {"tau_by_mcc": own.mcc.corr(own.reweighted_mcc, method="kendall")}
         | {"best": best.system, "its_f1": best.f1, "its_reweighted_f1": best.reweighted_f1}
         | {
             "its_reweighted_rank": best.reweighted_rank,

@@ -162,6 +162,12 @@ def model_table(results: Sequence[Result]) -> pd.DataFrame:
     )
 
 
+def subset_table(source: Source, claim: str) -> pd.DataFrame:
+    """A claim's value within each subset of a source, as released."""
+    contrast = next(each for each in contrasts() if (each.claim, each.source) == (claim, source.name))
+    return pd.DataFrame(Comparisons(source, contrast, None).each_subset(), columns=["subset", "value"])
+
+
 def choice_table(results: Sequence[Result]) -> pd.DataFrame:
     """Each contrast as written, under each other choice, and under its placebo."""
 
