@@ -54,7 +54,7 @@ def test_a_model_at_chance_gets_no_verdict_against_the_baseline():
     assert row.estimate.low > 0
     assert row.verdict == "inconclusive"
     (finding,) = chance.gate_findings(chance.gate_table(decisions[decisions.system == "a"], 0))
-    assert finding == "Not shown to beat chance in any setup: a."
+    assert finding == "No AUROC is clearly above chance, allowing for the number of setups, for a."
 
 
 def test_each_post_left_out_matches_scikit_learn():

@@ -53,7 +53,8 @@ def gate_findings(table: pd.DataFrame) -> Iterator[str]:
     if passing := [row for row in table.itertuples() if row.beats_chance]:
         yield f"Where a setup is shown to beat chance, its AUROC is {spanned(passing, 'roc_auc', setup)}."
     if never := [key["system"] for key, rows in cells(table, ["system"]) if not rows.beats_chance.any()]:
-        yield f"Not shown to beat chance in any setup: {listed(never, most=8)}."
+        names = listed(never, most=8)
+        yield f"No AUROC is clearly above chance, allowing for the number of setups, for {names}."
 
 
 def _area(decisions: pd.DataFrame, seed: int, level: float) -> Estimate:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from modaudit.analysis.chance import gate
+from modaudit.analysis.chance import BAR, gate
 from modaudit.analysis.claims.rule import MARGIN
 from modaudit.analysis.claims.trial import Contest
 from modaudit.analysis.fits import has_scores, is_fitted, side
@@ -221,7 +221,10 @@ def _verdict(system: Controlled, readings: dict[str, str], area: Estimate, passe
     if labelled(system.under[AS_GIVEN]).gold.nunique() < 2:
         return NOT_SHOWN, "it has no verdicts on both safe and unsafe labelled posts"
     if not passes:
-        return NOT_SHOWN, f"it is not clearly above chance with the real policy, at an AUROC of {area}"
+        return NOT_SHOWN, (
+            f"it is not clearly above chance with the real policy: its AUROC is {area}, and must be shown "
+            f"to exceed {BAR}, allowing for the number of systems"
+        )
     said = {
         FOLLOWS: "it follows {}",
         IGNORES: "it does not follow {}",

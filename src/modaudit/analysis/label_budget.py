@@ -10,6 +10,7 @@ from statsmodels.stats.proportion import proportion_confint
 from modaudit.analysis.performance import cells, labelled
 from modaudit.analysis.published.tables import printed_results, stated
 from modaudit.analysis.setups import SETUP, deployable
+from modaudit.analysis.wording import METRIC_NAMES
 from modaudit.errors import InputError
 from modaudit.stats import proportion_interval, sampling, score_interval, weighted
 from modaudit.stats.arrays import check_count, check_fraction
@@ -126,7 +127,8 @@ def budget_findings(table: pd.DataFrame, tried: pd.DataFrame, seed: int) -> Iter
     for metric, rows in ours[ours.budget == middle].groupby("metric", sort=False):
         ends = rows.sort_values("worth").iloc[[0, -1]].drop_duplicates("scores")
         worth = " to ".join(f"{row.worth:,} with {row.scores}" for row in ends.itertuples())
-        yield f"For {metric}, {middle:,} stratified labels are worth this many uniform ones: {worth}."
+        name = METRIC_NAMES.get(str(metric), metric)
+        yield f"For {name}, {middle:,} stratified labels are worth this many uniform ones: {worth}."
     least: Any = min(ours.itertuples(), key=lambda row: row.coverage.estimate)
     yield (
         f"Stratified 95% intervals held the truth {tried.covers[tried.design == STRATIFIED].mean():.1%} of "
