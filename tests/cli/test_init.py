@@ -97,12 +97,17 @@ class TestLocalModels:
     def test_the_manual_quotes_what_it_says(self):
         assert f"```text\n{init()}```" in (Path(__file__).parents[2] / "docs" / "your-own.md").read_text()
 
-    def test_the_commented_settings_work_once_switched_on(self):
+    @pytest.mark.parametrize("second_label", ["spam", "advert"])
+    def test_the_commented_settings_work_once_switched_on(self, second_label):
+        rules = Path("rules.md").read_text()
+        Path("rules.md").write_text(rules.replace("spam", second_label))
         init()
+        if second_label == "spam":  # The built-in placebo is about spam too.
+            Path("unrelated.md").write_text(rules.replace("insult", "recipe").replace("spam", "spoiler"))
         Path("revised.md").write_text(Path("rules.md").read_text() + "- Boasting is allowed.\n")
         text = re.sub(r"(?m)^( *)# (?=(- |  )?[a-z_]+: )", r"\1", Path("study.yaml").read_text())
         Path("study.yaml").write_text(text)
-        assert {(CAUSAL, "policy-change"), (CAUSAL, "ablation")} < planned().keys()
+        assert {(CAUSAL, method) for method in ("controls", "policy-change", "ablation")} < planned().keys()
         study = load_study("study.yaml")
         assert study.note
         assert all(model.price for model in study.models.values())

@@ -15,9 +15,13 @@ def emptied(policy: Policy) -> Policy:
     )
 
 
+def covers_spam(policy: Policy) -> bool:
+    return any("spam" in label.name.casefold() for label in policy.violations)
+
+
 def unrelated(policy: Policy) -> Policy:
     """The shipped policy about spam, under this one's codes."""
-    if any("spam" in label.name.casefold() for label in policy.violations):
+    if covers_spam(policy):
         raise InputError(
             "the policy covers spam, as the built-in placebo does. "
             "Name a policy on another subject under `wordings: {unrelated: FILE}`."

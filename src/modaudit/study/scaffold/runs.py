@@ -8,6 +8,7 @@ from modaudit.backends import Model
 from modaudit.backends.room import Ruler
 from modaudit.errors import InputError
 from modaudit.inputs.policy import LEVELS, Level, Policy
+from modaudit.inputs.policy.variants import covers_spam
 from modaudit.inputs.posts import Post
 from modaudit.methods import Method, Setting
 from modaudit.methods.embeddings import DEFAULT_ENCODER
@@ -56,8 +57,9 @@ def draft_runs(model: Model, policy: Policy, posts: Sequence[Post]) -> Draft:
         sizes = {"per_label": per_label, "example_characters": _EXAMPLE_CHARACTERS}
         draft.runs.append({"method": "examples", "level": levels[0]} | sizes | settings)
     if rooms.get("full", 0) >= _ROOM_FOR_A_POST:
+        placebo = {"wordings": {"unrelated": "./unrelated.md"}} if covers_spam(policy) else {}
         draft.further += [
-            {"method": "controls", "posts": _ABLATED_POSTS} | settings,
+            {"method": "controls", "posts": _ABLATED_POSTS} | placebo | settings,
             {"method": "policy-change", "revised": "./revised.md"} | settings,
             {"method": "ablation", "posts": _ABLATED_POSTS} | settings,
         ]
