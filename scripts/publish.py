@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import nbformat
+from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 from summaries import SUMMARIES, SUMMARIES_OF_REANALYSIS
 
 from modaudit.report.build import build_report
@@ -80,6 +81,7 @@ def with_outputs(source: Path, executed: Path) -> bytes:
         for output in cell.outputs:
             if "execution_count" in output:
                 output.execution_count = count
+    CoalesceStreamsPreprocessor().preprocess(notebook, {})  # Timing decides where printed text is split.
     return f"{nbformat.writes(notebook)}\n".encode()
 
 

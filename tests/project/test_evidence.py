@@ -89,6 +89,18 @@ def test_a_notebook_holds_the_outputs_of_one_clean_run_of_its_study(path):
     assert not re.search(r"/(home|root|tmp|Users)/", str(texts))
 
 
+def test_printed_text_is_published_alike_wherever_the_kernel_split_it(tmp_path):
+    published = set()
+    for parts in (["F1 is 0.71.\n"], ["F1 is ", "0.71.", "\n"]):
+        outputs = [nbformat.v4.new_output("stream", text=part) for part in parts]
+        outputs.insert(1, nbformat.v4.new_output("stream", name="stderr", text="a warning"))
+        cell = nbformat.v4.new_code_cell("show()", id="only", outputs=outputs)
+        nbformat.write(nbformat.v4.new_notebook(cells=[cell]), path := tmp_path / "ran.ipynb")
+        published.add(publish.with_outputs(path, path))
+    (only,) = published
+    assert b"F1 is 0.71." in only
+
+
 def test_publishing_one_study_leaves_the_others_summaries(monkeypatch, tmp_path):
     monkeypatch.setitem(publish.SUMMARIES, "live", lambda tables: "new\n")
     monkeypatch.setitem(publish.SUMMARIES_OF_REANALYSIS, "large", lambda tables: "new\n")

@@ -8,6 +8,7 @@ from typing import Any
 import nbformat
 import pandas as pd
 from nbconvert import HTMLExporter
+from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 from pygments.formatters import HtmlFormatter
 
 from modaudit.analysis.choice import LEVEL
@@ -87,6 +88,7 @@ def _addresses(pages: list[_Page]) -> dict[str, str]:
 
 def _write_notebooks(pages: list[_Page], out: Path, values: dict[str, Any]) -> None:
     exporter = HTMLExporter(template_name="basic", exclude_input_prompt=True, exclude_output_prompt=True)
+    exporter.register_preprocessor(CoalesceStreamsPreprocessor, enabled=True)  # Else a line may break in two.
     values = values | {"highlighting": HtmlFormatter().get_style_defs(".highlight")}
     for page in pages:
         address = f"notebooks/{page.name}.html"
