@@ -12,6 +12,7 @@ from modaudit.analysis.chance import gate
 from modaudit.analysis.claims.rule import Check, Outcome
 from modaudit.analysis.performance import labelled, scored
 from modaudit.analysis.setups import SETUP
+from modaudit.analysis.wording import METRIC_NAMES
 from modaudit.stats import Estimate
 from modaudit.stats.estimate import undefined
 from modaudit.stats.measures import Measure, Side, difference
@@ -19,7 +20,6 @@ from modaudit.stats.reweighting import Compared, is_defined, reweighted
 
 AT_CHANCE = "Every comparison has a setup that is not clearly above chance"
 _POST = ["dataset", "id"]
-_METRIC_NAMES = {"f1": "F1", "roc_auc": "AUROC"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +130,7 @@ class Trial:
 
     @property
     def _ignores_thresholds(self) -> bool:
-        return self.skill == _METRIC_NAMES["roc_auc"]
+        return self.skill == METRIC_NAMES["roc_auc"]
 
     def _checks(self, counted: Sequence[Contest], seed: int) -> Iterator[Check]:
         for rule in () if self._ignores_thresholds else fits.OTHER_THRESHOLDS:
@@ -159,12 +159,10 @@ def on_skill(claim: str, metric: str, contests: Iterable[Contest], remark: str =
     met = [each for each in contests if len(each.sides[0])]
     ranked = [each for each in met if all(map(fits.has_scores, each.sides))]
     unranked = [each for each in met if each not in ranked]
-    written = Trial(claim, difference(metric), unranked, remark, skill=_METRIC_NAMES.get(metric, metric))
+    written = Trial(claim, difference(metric), unranked, remark, skill=METRIC_NAMES.get(metric, metric))
     if not ranked:
         return written
-    return Trial(
-        claim, difference("roc_auc"), ranked, remark, skill=_METRIC_NAMES["roc_auc"], written=written
-    )
+    return Trial(claim, difference("roc_auc"), ranked, remark, skill=METRIC_NAMES["roc_auc"], written=written)
 
 
 def _key(rows: pd.DataFrame) -> tuple[str, ...]:
