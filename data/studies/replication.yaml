@@ -14,10 +14,11 @@ models:
     thinking: false
     stand_in: true
     price: &small-machine {hour: 0.10}  # Assumed, not quoted: dollars for an hour of a small cloud machine.
-  smollm2-1.7b-float32:  # In int8, its scores stray too far from these.
+  smollm2-1.7b:
     name: HuggingFaceTB/SmolLM2-1.7B-Instruct
     revision: 31b70e2e869a7173562077fd711b654946d38674
     kind: causal
+    dtype: bfloat16  # In int8, its scores stray too far from those in float32.
     stand_in: true
     price: *small-machine
 
@@ -45,8 +46,8 @@ runs:
   - &hatecheck-levels {<<: *levels, datasets: [hatecheck-short], posts: 600}
   - &examples {<<: *levels, method: examples, selections: [random, prototypical], per_label: 10, pool_posts: 50}
   - {<<: *examples, datasets: [hatecheck-short], posts: 600}
-  - {<<: *levels, models: [smollm2-1.7b-float32], levels: [labels, full]}
-  - {<<: *hatecheck-levels, models: [smollm2-1.7b-float32], levels: [labels, full]}
+  - {<<: *levels, models: [smollm2-1.7b], levels: [labels, full]}
+  - {<<: *hatecheck-levels, models: [smollm2-1.7b], levels: [labels, full]}
 
   # DECO: each data set's own label, and then each criterion by itself
   - {method: instructions, models: [smollm3-3b], levels: [full], datasets: [toxicchat-whole]}
