@@ -15,6 +15,7 @@ from modaudit.report.manifest import manifest
 from modaudit.study import load_study
 from modaudit.study.answer_files import answers_for, read_answers, write_answers
 from modaudit.study.decisions import decide
+from modaudit.study.justifications import justify
 
 MODEL = {"name": "m", "revision": "a" * 40, "kind": "causal"}
 
@@ -191,3 +192,15 @@ def test_verify_sees_missing_and_stale_files(tmp_path):
         "figures/new.png: missing",
         "figures/old.png: the study does not make this file",
     ]
+
+
+@pytest.mark.parametrize("live", [[], ["small"]])
+def test_a_replayed_models_missing_justification_only_warns(study, backend, caplog, live):
+    backend.reply = lambda request: Answer(scores=(-1.0,) * len(request.choices))
+    full = {"method": "instructions", "models": ["m"], "levels": ["full"], "subsets": ["text"], "posts": 2}
+    settings = {"models": {"m": MODEL, "small": MODEL | {"name": "small"}}, "runs": [full]}
+    run(study(**settings), fresh=True)
+    settings |= {"answers": "answers.jsonl.gz", "justifications": {"systems": ["m"], "sources": ["scoring"]}}
+    with answers_for(study(**settings, live=live)) as replayed:
+        assert set(justify(replayed).replies.status) == {"error"}
+    assert "lacks 2" in caplog.text

@@ -19,6 +19,7 @@ Requests = dict[bytes, Request]
 """Both are by store key."""
 
 NOT_ASKED = Answer("error", "No answer to this request is stored.")
+NEVER_ANSWERED = Answer("error", "The run has no answer to this request.")
 _GREETING = Request((Message("user", ("Hello.",)),), max_tokens=256)
 
 log = logging.getLogger(__name__)
@@ -42,9 +43,6 @@ class Session:
     It holds one model in memory at a time, and stops before it spends more than `max_cost` dollars.
     """
 
-    is_live = True
-    """Whether it may ask models."""
-
     def __init__(self, store: AnswerStore | None = None, max_cost: float = math.inf) -> None:
         self.store, self.budget = store or AnswerStore(), Budget(max_cost)
         self.served_by: dict[str, str] = {}
@@ -60,14 +58,14 @@ class Session:
         self._require_one_model(model, answers.values())
         if model.retired:
             return [answers.get(key, Answer("error", f"{model.name} is retired.")) for key in keys]
-        if self.is_live and model.backend == "openai":
+        if self.asks(model) and model.backend == "openai":
             answers = self._still_valid(model, answers)
         missing = {
             key: request
             for key, request in zip(keys, requests, strict=True)
             if key not in answers and (model.sees_images or not request.images)
         }
-        if self.is_live and model.backend != "openai" and missing:
+        if self.asks(model) and model.backend != "openai" and missing:
             self.check(model, list(missing.values()))
             if request_keys(model, requests, self.store) != keys:  # Its chat template was only just fetched.
                 return self.answer(model, requests, title)
@@ -81,9 +79,9 @@ class Session:
         if check := getattr(self._backend(model), "check", None):
             check(requests)
 
-    def replays(self, model: Model) -> bool:
-        """Return whether all of this model's answers must come from the store."""
-        return not self.is_live
+    def asks(self, model: Model) -> bool:
+        """Return whether the model may be asked. If not, all its answers must come from the store."""
+        return True
 
     def unload(self) -> None:
         """Free the memory of the model that was used last."""
@@ -156,46 +154,36 @@ class Session:
 
 
 class DryRun(Session):
-    """Asks no model. A request that the store lacks is answered with `NOT_ASKED`."""
+    """Asks no model. A request that the store lacks gets the answer `absent`."""
 
-    is_live = False
+    def __init__(self, store: AnswerStore | None = None, absent: Answer = NOT_ASKED) -> None:
+        super().__init__(store)
+        self._absent = absent
+
+    def asks(self, model: Model) -> bool:
+        return False
 
     def _supply(self, model: Model, stored: Answers, missing: Requests, title: str) -> Answers:
-        return dict.fromkeys(missing, NOT_ASKED)
+        return dict.fromkeys(missing, self._absent)
 
 
 class Replay(Session):
-    """Asks no model, since its store should be whole. A missing answer stops the run if it is `strict`."""
+    """Asks only the models whose names are in `live`. A missing answer of any other stops the run."""
 
-    is_live = False
+    def __init__(self, store: AnswerStore, live: Collection[str] = (), max_cost: float = math.inf) -> None:
+        super().__init__(store, max_cost)
+        self._live = live
 
-    def __init__(self, store: AnswerStore, strict: bool = True) -> None:
-        super().__init__(store)
-        self.strict = strict
+    def asks(self, model: Model) -> bool:
+        return model.name in self._live
 
     def _supply(self, model: Model, stored: Answers, missing: Requests, title: str) -> Answers:
-        if missing and self.strict:
+        if missing and not self.asks(model):
             raise InputError(
                 f"The study's file of answers lacks {len(missing):,} of those that {model.name} must give. "
                 "Run with --fresh (FRESH=1), or remove `answers` from the study to compute what is missing."
             )
-        return dict.fromkeys(missing, Answer("error", "The run has no answer to this request."))
-
-
-class PartialReplay(Session):
-    """Asks only the models whose names are in `live`. A missing answer of any other stops the run."""
-
-    def __init__(self, store: AnswerStore, live: Collection[str], max_cost: float = math.inf) -> None:
-        super().__init__(store, max_cost)
-        self._live = live
-
-    def replays(self, model: Model) -> bool:
-        return model.name not in self._live
-
-    def answer(self, model: Model, requests: Sequence[Request], title: str = "") -> list[Answer]:
-        if self.replays(model):
-            return Replay(self.store).answer(model, requests, title)
-        return super().answer(model, requests, title)
+        return super()._supply(model, stored, missing, title)
 
 
 def _is_provisional(answer: Answer) -> bool:

@@ -71,7 +71,7 @@ def judge(
             judged[at] = Judgement(post, answers, _verdict(post, answers, method), own)
         return [judged[at] for at in places]
 
-    if model.guard and not session.replays(model) and not model.retired:
+    if model.guard and session.asks(model) and not model.retired:
         visible = (at for at, each in enumerate(judged) if each.requests and _can_see(model, each.requests))
         _check_first_posts(ask(list(islice(visible, FIRST_POSTS)), ""), model, session, title)
     ask([at for at, each in enumerate(judged) if not each.answers], title)

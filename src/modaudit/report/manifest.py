@@ -28,7 +28,7 @@ def manifest(study: Study) -> dict[str, Any]:
             alias: study.model(alias).model_dump(exclude_none=True) | {"name": study.models[alias].name}
             for alias in study.used_models
         },
-        "replayed": [alias for alias in study.used_models if study.session.replays(study.model(alias))],
+        "replayed": [alias for alias in study.used_models if not study.session.asks(study.model(alias))],
         "datasets": {
             name: {"posts": len(study.posts(name)), "fingerprint": _fingerprint(study.posts(name))}
             for name in study.datasets

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from modaudit.backends.inference import ModelChanged, PartialReplay, Replay, Session
+from modaudit.backends.inference import ModelChanged, Replay, Session
 from modaudit.backends.store import FILE_NAME, AnswerStore, Row, is_answer
 from modaudit.errors import InputError
 from modaudit.files.paths import cache_folder, shipped_or_own
@@ -84,15 +84,17 @@ def asking_anew() -> Iterator[Session]:
 
 
 @contextmanager
-def _partly_live(study: "Study", max_cost: float) -> Iterator[Session]:
+def _replaying(study: "Study", max_cost: float) -> Iterator[Session]:
     """The live models' answers come from the user's store and go back to it, however the block ends."""
-    own, live = AnswerStore(), {study.model(alias).name for alias in study.live}
+    live = {study.model(alias).name for alias in study.live}
     with scratch_store(row for row in shipped_answers(study) if row.model not in live) as store:
-        store.add(row for name in live for row in own.rows(name))
+        for name in live:
+            store.add(AnswerStore().rows(name))
         try:
-            yield PartialReplay(store, live, max_cost)
+            yield Replay(store, live, max_cost)
         finally:
-            own.add(row for name in live for row in store.rows(name))
+            for name in live:
+                AnswerStore().add(store.rows(name))
 
 
 @contextmanager
@@ -115,11 +117,8 @@ def answers_for(
             write_answers(store.rows(), keep_in / f"answers{SUFFIX}")
             AnswerStore().overwrite(store.rows())
             store.path.unlink()
-    elif study.answers and study.live:
-        with _partly_live(study, max_cost) as session:
-            yield study.using(session)
     elif study.answers:
-        with scratch_store(shipped_answers(study)) as store:
-            yield study.using(Replay(store))
+        with _replaying(study, max_cost) as session:
+            yield study.using(session)
     else:
         yield study.using(Session(max_cost=max_cost))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from modaudit.backends.inference import Replay
+from modaudit.backends.inference import NEVER_ANSWERED, DryRun
 from modaudit.backends.store import AnswerStore
 from modaudit.errors import InputError
 from modaudit.files.decisions import BASELINE
@@ -46,7 +46,7 @@ class Results:
             raise InputError(
                 f"Study {study.name} changed while it ran. Run it again: its answers are stored."
             )
-        return cls(study.using(Replay(AnswerStore(Path(run["store"])), strict=False)), out / _RUN)
+        return cls(study.using(DryRun(AnswerStore(Path(run["store"])), NEVER_ANSWERED)), out / _RUN)
 
     @classmethod
     @contextmanager

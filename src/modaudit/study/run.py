@@ -64,7 +64,7 @@ def infer(study: Study) -> pd.DataFrame:
     for model in _hosted(study).values():
         if not session.store.has_answers_of(model.name):  # Those may be replayed without a key.
             model.api_key()
-    if session.is_live and study.used_models:
+    if any(session.asks(study.model(alias)) for alias in study.used_models):
         _check_local_models(study)
     # Each model is loaded once, and encoders first, so that none pushes a language model out of memory.
     models = [step.model for step in listed]

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from modaudit.backends import Answer, Request
-from modaudit.backends.inference import NOT_ASKED, Replay
+from modaudit.backends.inference import NEVER_ANSWERED, NOT_ASKED, DryRun, Replay
 from modaudit.errors import InputError
 from modaudit.inputs.policy import Policy
 from modaudit.inputs.posts import sample
@@ -97,9 +97,9 @@ def second_turns(study: Study, job: Job) -> list[dict[str, Any]]:
 
 def _answers(job: Job, requests: list[Request], title: str) -> list[Answer]:
     """A second turn holds the decision, so a file of answers lacks those that another threshold changed."""
-    if not (isinstance(job.session, Replay) and job.session.strict):
+    if not isinstance(job.session, Replay) or job.session.asks(job.model):
         return job.session.answer(job.model, requests, title)
-    answers = Replay(job.session.store, strict=False).answer(job.model, requests, title)
+    answers = DryRun(job.session.store, NEVER_ANSWERED).answer(job.model, requests, title)
     if lacking := sum(answer.status == "error" for answer in answers):
         log.warning(f"{title}: the file of answers lacks {lacking}, which count as errors.")
     return answers
