@@ -74,11 +74,13 @@ def main() -> None:
         folder = Path(scratch)
         (folder / "figures").symlink_to(ROOT / "figures")
         for draw in FIGURES:
-            draw().savefig(folder / f"{draw.__name__}.pdf", metadata={"CreationDate": None})
+            figure = draw()
+            figure.savefig(folder / f"{draw.__name__}.pdf", metadata={"CreationDate": None})
+            if draw is what_replicated:  # The README shows it too.
+                figure.savefig(ARTICLE / "what_replicated.png", dpi=110)
         (source := folder / "article.typ").write_text(rendered("article.typ.jinja"), encoding="utf-8")
         pdf = typst.compile(source, ignore_system_fonts=True, sys_inputs={"digest": digest()})
     (ARTICLE / "article.pdf").write_bytes(pdf)
-    what_replicated().savefig(ARTICLE / "what_replicated.png", dpi=110)
     README.write_text(readme(), encoding="utf-8")
     print(ARTICLE / "article.pdf")
 
