@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from modaudit.analysis.performance import cells, has_scores, labelled
+from modaudit.analysis.performance import cells, has_scores, labelled, sampling_weights
 
 _CURVE_POINTS, _FEWEST_POSTS = 300, 20
 
@@ -17,10 +17,11 @@ def precision_recall(decisions: pd.DataFrame) -> pd.DataFrame:
     for key, rows in cells(labelled(decisions.dropna(subset="score"))):
         if len(rows) < _FEWEST_POSTS or rows.gold.nunique() < 2 or not has_scores(rows):
             continue
-        counts = rows.gold.groupby(rows.score).agg(["sum", "size"])[::-1].cumsum()
-        caught, flagged = counts.to_numpy().T
+        weights = sampling_weights(rows)
+        counts = pd.DataFrame({"caught": weights * rows.gold, "flagged": weights, "posts": 1})
+        caught, flagged, posts = counts.groupby(rows.score).sum()[::-1].cumsum().to_numpy().T
         curve = pd.DataFrame({"recall": caught / caught[-1], "precision": caught / flagged})
-        curve = curve.assign(**key, precision_in_use=curve.precision.where(flagged == rows.flagged.sum()))
+        curve = curve.assign(**key, precision_in_use=curve.precision.where(posts == rows.flagged.sum()))
         # Few posts shape the start of a curve, so the points that are kept lie closest there.
         is_kept = curve.index.isin(np.geomspace(1, len(curve), _CURVE_POINTS).round() - 1)
         curves.append(curve[is_kept | curve.precision_in_use.notna()])

@@ -12,10 +12,18 @@ import pandas as pd
 from modaudit.analysis.claims.definitions import Claim
 from modaudit.analysis.claims.evidence import Evidence
 from modaudit.analysis.claims.metrics import METRICS
-from modaudit.analysis.performance import cells, has_scores, labelled, measure, scored
+from modaudit.analysis.performance import (
+    bounds,
+    cells,
+    has_scores,
+    labelled,
+    measure,
+    sampling_weights,
+    scored,
+)
 from modaudit.analysis.setups import SETUP, most_detailed
 from modaudit.analysis.wording import listed
-from modaudit.stats import Estimate, leave_one_out, metric_bounds
+from modaudit.stats import Estimate, leave_one_out
 
 MOST_UNITS = 2_000
 """With more posts or clusters than this, one hardly counts, and leaving out each would take minutes."""
@@ -59,11 +67,15 @@ def leader(decisions: pd.DataFrame) -> Iterator[Evidence]:
         if len(setups) == 2:
             statement = f"{names[0]} beats the runner-up, {names[1]}"
             claim = _claim("leader", statement, "its F1 minus the other's", "f1")
-            yield Evidence(claim, _as_sides(*setups), key["sample"])
+            yield Evidence(
+                claim, _as_sides(*setups), key["sample"], unsafe_share=_population_share(setups[0])
+            )
         elif setups:
             statement = f"The flags of {names[0]} go with the gold labels"
             claim = _claim("leader", statement, "MCC", "mcc", second="")
-            yield _LoneSetup(claim, _as_sides(*setups), key["sample"])
+            yield _LoneSetup(
+                claim, _as_sides(*setups), key["sample"], unsafe_share=_population_share(setups[0])
+            )
 
 
 def movable_thresholds(decisions: pd.DataFrame) -> pd.Series:
@@ -166,8 +178,14 @@ class _LoneSetup(Evidence):
 
 def _f1_at_worst(rows: pd.DataFrame) -> float:
     """As on the first screen, a system must not lead by giving no decision where it would err."""
-    known, undecided = labelled(rows), rows.gold[rows.status != "ok"].dropna()
-    return float(np.nan_to_num(metric_bounds("f1", known.gold, known.flagged, undecided)[0]))
+    return float(np.nan_to_num(bounds("f1", rows)[0]))
+
+
+def _population_share(rows: pd.DataFrame) -> float | None:
+    """The unsafe share of the posts that a sample stands for, or None unless it oversamples unsafe ones."""
+    known = rows.dropna(subset="gold")
+    weights = sampling_weights(known)
+    return float(np.average(known.gold.astype(bool), weights=weights)) if weights.nunique() > 1 else None
 
 
 def _claim(key: str, statement: str, what: str, metric: str, second: str = "is_second") -> Claim:

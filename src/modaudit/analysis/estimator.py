@@ -15,7 +15,7 @@ import pandas as pd
 
 from modaudit import stats
 from modaudit.analysis import weighted
-from modaudit.analysis.performance import measure, paired_test
+from modaudit.analysis.performance import measure, paired_test, sampling_weights
 from modaudit.analysis.setups import SETUP
 from modaudit.errors import InputError
 from modaudit.inputs.predictions.weights import is_weighted
@@ -86,7 +86,7 @@ class Estimator:
 
     def value(self, metric: str, rows: pd.DataFrame, gold: np.ndarray, flagged: np.ndarray) -> float:
         """Compute the metric of these labels and flags, one for each of the rows, without an interval."""
-        weights = rows.weight.to_numpy(float) if is_weighted(rows) else np.ones(len(rows))
+        weights = (rows.weight if is_weighted(rows) else sampling_weights(rows)).to_numpy(float)
         statistic = restated(metric, self.prevalence) if self.prevalence else of_flags(metric)
         return float(statistic(weights[None], gold, flagged)[0])
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from modaudit.analysis.performance import SIGNIFICANT, cells, labelled, measure, scored
+from modaudit.analysis.performance import SIGNIFICANT, cells, labelled, measure, sampling, scored
 from modaudit.analysis.setups import SETUP
 from modaudit.inputs.posts import Post
 from modaudit.stats import holm, proportion_interval
@@ -59,7 +59,7 @@ def error_rates(decisions: pd.DataFrame, seed: int, most: int | None = None) -> 
                 | {name: measure(name, own, seed) for name in RATES}
                 | {"stands_out": "; ".join(words for name, words in clear if name == group)}
                 | {"caution": "small group" if is_small else ""}
-                | {"error_rate": proportion_interval(wrong, clusters=judged.cluster, seed=seed)}
+                | {"error_rate": proportion_interval(wrong, **sampling(judged, seed))}
                 | {"flag_rate": measure("flag_rate", own, seed), "groups_in_column": rows.group.nunique()}
             )
     return pd.DataFrame(table)

@@ -14,10 +14,10 @@ import pandas as pd
 
 from modaudit import stats
 from modaudit.errors import InputError
-from modaudit.files.decisions import has_own_thresholds
+from modaudit.files.decisions import SAMPLING_WEIGHT, has_own_thresholds
 from modaudit.inputs.predictions.weights import is_weighted
 from modaudit.stats import Estimate
-from modaudit.stats.estimator import of_pair, of_system, undefined
+from modaudit.stats.estimator import Options, of_pair, of_system, undefined
 from modaudit.stats.metrics import of_flags, restated
 from modaudit.stats.paired import as_paired
 from modaudit.stats.scores import roc_area_draws
@@ -83,8 +83,20 @@ def paired(
     return keep(first).merge(keep(second), on=list(on), suffixes=("", "_other"))
 
 
+def sampling_weights(rows: pd.DataFrame) -> pd.Series:
+    """Return how many posts each row stands for, which is 1 unless its sample oversamples unsafe posts."""
+    return rows[SAMPLING_WEIGHT] if SAMPLING_WEIGHT in rows else pd.Series(1.0, rows.index)
+
+
+def sampling(rows: pd.DataFrame, seed: int) -> Options:
+    """Return the keywords that tell a function of `modaudit.stats` how these rows' posts were sampled."""
+    return {"clusters": rows.cluster, "weights": sampling_weights(rows), "seed": seed}
+
+
 def measure(metric: str, decisions: pd.DataFrame, seed: int, prevalence: float | None = None) -> Estimate:
     """Estimate one system's metric, with a 95% confidence interval that resamples clusters of posts.
+
+    A sample that oversamples unsafe posts is weighted back to the posts that it was drawn from.
 
     Args:
         metric: "precision", "recall", "f1", "accuracy", "mcc", "false_positive_rate", "false_negative_rate"
@@ -100,15 +112,15 @@ def measure(metric: str, decisions: pd.DataFrame, seed: int, prevalence: float |
     """
     if metric == "flag_rate":
         rows = scored(decisions)
-        return stats.proportion_interval(rows.flagged, clusters=rows.cluster, seed=seed)
+        return stats.proportion_interval(rows.flagged, **sampling(rows, seed))
     rows = labelled(decisions)
     if prevalence:
         arrays = rows.gold.to_numpy(), rows.flagged.to_numpy()
         return of_system(restated(metric, prevalence), *arrays, clusters=rows.cluster, seed=seed).interval()
     if metric in stats.SCORE_METRICS:
         rows = rows.dropna(subset="score")
-        return stats.score_interval(metric, rows.gold, rows.score, clusters=rows.cluster, seed=seed)
-    return stats.metric_interval(metric, rows.gold, rows.flagged, clusters=rows.cluster, seed=seed)
+        return stats.score_interval(metric, rows.gold, rows.score, **sampling(rows, seed))
+    return stats.metric_interval(metric, rows.gold, rows.flagged, **sampling(rows, seed))
 
 
 def difference(metric: str, first: pd.DataFrame, second: pd.DataFrame, seed: int) -> dict[str, Any]:
@@ -134,12 +146,12 @@ def paired_test(
     if both.empty:
         return {"difference": undefined(0), "p": math.nan}
     if metric == "roc_auc":
-        draws = roc_area_draws(both.gold, both.score, both.score_other, clusters=both.cluster, seed=seed)
+        draws = roc_area_draws(both.gold, both.score, both.score_other, **sampling(both, seed))
     else:
         gold = np.zeros(len(both)) if metric == "flag_rate" else both.gold  # Labels must not move its draws.
         statistic = restated(metric, prevalence) if prevalence else of_flags(metric)
         arrays = as_paired(gold, both.flagged, both.flagged_other)
-        draws = of_pair(statistic, *arrays, clusters=both.cluster, seed=seed)
+        draws = of_pair(statistic, *arrays, **sampling(both, seed))
     return {"difference": draws.interval(level), "p": draws.p()}
 
 
@@ -187,7 +199,7 @@ def performance(decisions: pd.DataFrame, metrics: Sequence[str], seed: int) -> p
         for metric in metrics:
             row[metric] = measure(metric, rows, seed)
             if metric in ("recall", "f1") and has_gaps:
-                row[f"{metric}_at_worst"], row[f"{metric}_at_best"] = _bounds(metric, rows)
+                row[f"{metric}_at_worst"], row[f"{metric}_at_best"] = bounds(metric, rows)
             if metric == "mcc":
                 row["beats_chance"] = beats_chance(row[metric], rows)
             if metric == "f1":
@@ -201,12 +213,14 @@ def beats_chance(mcc: Estimate, decisions: pd.DataFrame) -> bool:
 
     The test reads the interval that the report prints, so a system gets the same answer in every table.
     """
-    return bool(mcc.low > 0 and _bounds("mcc", decisions)[0] > 0)
+    return bool(mcc.low > 0 and bounds("mcc", decisions)[0] > 0)
 
 
-def _bounds(metric: str, decisions: pd.DataFrame) -> tuple[float, float]:
-    known, undecided = labelled(decisions), decisions.gold[decisions.status != "ok"].dropna()
-    return stats.metric_bounds(metric, known.gold, known.flagged, undecided)
+def bounds(metric: str, decisions: pd.DataFrame) -> tuple[float, float]:
+    """Return the least and the most that a system's metric could be, had it decided every labelled post."""
+    known, undecided = labelled(decisions), decisions[(decisions.status != "ok") & decisions.gold.notna()]
+    weights = np.concatenate([sampling_weights(known), sampling_weights(undecided)])
+    return stats.metric_bounds(metric, known.gold, known.flagged, undecided.gold, weights)
 
 
 def with_chance(table: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
@@ -214,7 +228,10 @@ def with_chance(table: pd.DataFrame, decisions: pd.DataFrame) -> pd.DataFrame:
 
     For F1 the best guess flags everything; for recall it flags as often. A flag rate meets the gold labels'.
     """
-    shares = labelled(decisions).groupby(CELL)[["gold", "flagged"]].mean()
+    rows = labelled(decisions).set_index(CELL)
+    weights = sampling_weights(rows)
+    totals = rows[["gold", "flagged"]].mul(weights.to_numpy(), axis=0).groupby(CELL).sum()
+    shares = totals.div(weights.groupby(CELL).sum(), axis=0)
     unsafe, flagged = table[CELL].join(shares, on=CELL)[["gold", "flagged"]].to_numpy(float).T
     guesses = {"f1": 2 * unsafe / (1 + unsafe), "precision": unsafe, "recall": flagged, "flag_rate": unsafe}
     guesses |= {"mcc": 0, "roc_auc": 0.5}

@@ -6,7 +6,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from modaudit.analysis.performance import cells, labelled, measure, one_answer_warning, scored
+from modaudit.analysis.performance import (
+    cells,
+    labelled,
+    measure,
+    one_answer_warning,
+    sampling,
+    sampling_weights,
+    scored,
+)
 from modaudit.analysis.setups import SETUP
 from modaudit.analysis.verdict import verdict
 from modaudit.files.decisions import CATEGORY_COLUMNS, from_cell, has_own_thresholds, margin
@@ -81,14 +89,14 @@ def curves(decisions: pd.DataFrame, seed: int, budgets: Sequence[int] = BUDGETS)
         if (sure := certainty(rows)).isna().all():
             continue
         sure, wrong = sure.fillna(0), (rows.flagged != rows.gold).to_numpy()
-        place = review_order(sure, seed=seed)
-        ranking = score_interval("roc_auc", wrong, -sure, clusters=rows.cluster, seed=seed)
+        place, weights = review_order(sure, seed=seed), sampling_weights(rows).to_numpy()
+        ranking = score_interval("roc_auc", wrong, -sure, **sampling(rows, seed))
         key |= {"labelled": len(rows), "unscored": len(everything) - len(scored(everything))}
+        queue = np.cumsum(weights[place.argsort()])
         for budget in budgets:
-            reviewed = len(rows) * budget // 100
-            left = proportion_interval(wrong & (place >= reviewed), clusters=rows.cluster, seed=seed)
+            reviewed = int((100 * queue <= budget * queue[-1]).sum())
+            left = proportion_interval(wrong & (place >= reviewed), **sampling(rows, seed))
             row = key | {"budget": budget / 100, "reviewed": reviewed, "error_rate": left}
-            table.append(
-                row | {"at_random": wrong.mean() * (1 - reviewed / len(rows)), "errors_first": ranking}
-            )
+            errors, unread = (np.average(each, weights=weights) for each in (wrong, place >= reviewed))
+            table.append(row | {"at_random": errors * unread, "errors_first": ranking})
     return pd.DataFrame(table)

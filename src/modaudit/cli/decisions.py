@@ -8,7 +8,7 @@ import pandas as pd
 from modaudit.analysis.setups import with_setup_names
 from modaudit.errors import InputError
 from modaudit.files.columns import AS_FOUND, Columns
-from modaudit.files.decisions import is_decision_table, read_decisions
+from modaudit.files.decisions import SAMPLING_WEIGHT, is_decision_table, read_decisions
 from modaudit.files.tables import MissingColumnError
 from modaudit.files.values import listed
 from modaudit.inputs.posts.labels import read_labels
@@ -18,6 +18,7 @@ from modaudit.inputs.predictions.sheet import Population
 from modaudit.inputs.predictions.weights import from_sheet, is_weighted
 
 _OF_A_POST = ["group", "id", "cluster", "gold", "undecided", "categories", "weight", "drawn_from"]
+_OF_A_POST += [SAMPLING_WEIGHT]
 _OF_A_DECISION = ["group", "id", "system", "flagged", "score", "status", "predicted_category"]
 
 

@@ -41,6 +41,8 @@ POST_COLUMNS = ["subset", "cluster", "gold", "undecided", "categories", "charact
 CATEGORY_COLUMNS = ["category_scores", "category_thresholds"]
 COLUMNS = [*ORIGIN_COLUMNS, *OUTCOME_TYPES, "threshold", *POST_COLUMNS]
 COLUMNS += ["violation", "cost", *CATEGORY_COLUMNS, "cached_tokens"]
+SAMPLING_WEIGHT = "sampling_weight"
+"""A further column in a study that oversamples unsafe posts: how many posts each one stands for."""
 
 _STAMP = "modaudit_decisions"
 _EDGE = 1e-6

@@ -12,32 +12,24 @@ from modaudit.stats.estimator import Estimate, Options, among, bootstrap
 COEFFICIENTS = ("observed", "cohen", "fleiss", "conger", "ac1")
 
 
-def agreement_interval(
-    coefficient: str, ratings: ArrayLike, *, weights: ArrayLike | None = None, **options: Unpack[Options]
-) -> Estimate:
+def agreement_interval(coefficient: str, ratings: ArrayLike, **options: Unpack[Options]) -> Estimate:
     """One of `COEFFICIENTS` for `ratings`: posts by raters, any labels, None or NaN where one is missing.
 
     The unit is the post, or the cluster; the raters are fixed. A post with one rating
     informs chance agreement only, except for Cohen's kappa, which keeps the posts that both raters rated.
     All are undefined if no post has two ratings, and the kappas also if only one label is ever used.
-    `weights` says how many posts of the population each one stands for.
     """
     codes, kept, categories = _usable(coefficient, ratings)
-    weight = np.ones(len(codes)) if weights is None else np.asarray(weights, dtype=float)[kept]
-    typical = divide(np.sum(weight**2), weight.sum())  # That of a random post of the population.
 
-    def as_rows(ratings: np.ndarray, size: np.ndarray) -> np.ndarray:
+    def as_rows(ratings: np.ndarray) -> np.ndarray:
         """A post's commonest label stands in for a gold label."""
         terms = _terms(coefficient, ratings, categories)
-        return np.column_stack([commonest(votes(ratings, categories)), terms * size])
+        return np.column_stack([commonest(votes(ratings, categories)), terms])
 
     def statistic(drawn: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return _from_sums(coefficient, drawn @ rows[:, 1:], categories)
 
-    posts, unseen = (
-        as_rows(codes, weight[:, None]),
-        as_rows(extreme_ratings(codes.shape[1], categories), typical),
-    )
+    posts, unseen = as_rows(codes), as_rows(extreme_ratings(codes.shape[1], categories))
     return bootstrap(statistic, posts, unseen, gold_column=0, **among(kept, options)).interval()
 
 

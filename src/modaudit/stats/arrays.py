@@ -30,6 +30,16 @@ def as_scores(values: ArrayLike, name: str, *, probabilities: bool = False) -> n
     return array
 
 
+def as_weights(values: ArrayLike | None, posts: int) -> np.ndarray:
+    """Each post's sampling weight, which is 1 if there are none."""
+    if values is None:
+        return np.ones(posts)
+    array = _one_a_post(values, "weights").astype(float)
+    same_length(**{"the posts": range(posts), "weights": array})
+    _refuse_first(~np.isfinite(array) | (array <= 0), array, "weights", "Give numbers above 0.")
+    return array
+
+
 def as_groups(values: ArrayLike, name: str, posts: int, sort: bool = True) -> tuple[np.ndarray, np.ndarray]:
     """Each post's group as a number from 0, and the groups' names: sorted, or in order of appearance."""
     array = _one_a_post(values, name)

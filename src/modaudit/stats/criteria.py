@@ -7,33 +7,31 @@ import numpy as np
 import pandas as pd
 
 from modaudit.stats.arrays import Seed, divide
-from modaudit.stats.estimator import Estimate, Options, undefined
+from modaudit.stats.estimator import Estimate, Options, among, undefined
 from modaudit.stats.paired import difference_test
 from modaudit.stats.proportions import proportion_interval
 from modaudit.stats.scores import roc_area_difference
 
 
 def pair_accuracies(
-    labels: np.ndarray, flagged: np.ndarray, *, clusters: np.ndarray, seed: Seed
+    labels: np.ndarray, flagged: np.ndarray, **options: Unpack[Options]
 ) -> tuple[Estimate, Estimate]:
     """SPA and DPA (DECO 3.3): the share of posts with both decisions right, where labels agree and differ.
 
     The unit is the cluster. Each is undefined if no post is of its kind.
     """
     right, differ = both_right(labels, flagged), labels_differ(labels)
-    same, different = (
-        proportion_interval(right[kind], clusters=clusters[kind], seed=seed) for kind in (~differ, differ)
-    )
+    same, different = (proportion_interval(right[kind], **among(kind, options)) for kind in (~differ, differ))
     return same, different
 
 
 def dpa_difference(
-    labels: np.ndarray, flagged: np.ndarray, rival: np.ndarray, *, clusters: np.ndarray, seed: Seed
+    labels: np.ndarray, flagged: np.ndarray, rival: np.ndarray, **options: Unpack[Options]
 ) -> tuple[Estimate, float]:
     """The DPA of `flagged` minus that of `rival` on the same posts, and its p. The unit is the cluster."""
     differ = labels_differ(labels)
     own, other = (both_right(labels, each)[differ] for each in (flagged, rival))
-    return difference_test("accuracy", np.ones_like(own), own, other, clusters=clusters[differ], seed=seed)
+    return difference_test("accuracy", np.ones_like(own), own, other, **among(differ, options))
 
 
 def independent_dpa(weights: np.ndarray, labels: np.ndarray, flagged: np.ndarray) -> np.ndarray:

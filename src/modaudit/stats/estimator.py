@@ -7,6 +7,7 @@ number of clusters. docs/statistics.md gives the method and its simulated covera
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any, Required, TypedDict
 
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse, special
 
-from modaudit.stats.arrays import Seed, check_count, check_fraction, divide
+from modaudit.stats.arrays import Seed, as_weights, check_count, check_fraction, divide
 from modaudit.stats.design import Design, batches, distinct, effective_units
 
 
@@ -76,6 +77,7 @@ class Options(TypedDict, total=False):
     seed: Required[Seed]
     clusters: ArrayLike | None
     strata: ArrayLike | None
+    weights: ArrayLike | None
     draws: int | None
     level: float
 
@@ -83,8 +85,8 @@ class Options(TypedDict, total=False):
 def among(chosen: np.ndarray, options: Options) -> Options:
     """The options for an interval on the `chosen` posts alone."""
     design = Design.of(len(chosen), options.get("clusters"), options.get("strata"))
-    unit = design.unit_of_post[chosen]
-    return {**options, "clusters": unit, "strata": design.stratum_of_unit[unit]}
+    unit, weights = design.unit_of_post[chosen], as_weights(options.get("weights"), len(chosen))[chosen]
+    return {**options, "clusters": unit, "strata": design.stratum_of_unit[unit], "weights": weights}
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +134,7 @@ def bootstrap(
     gold_column: int | None = None,
     clusters: ArrayLike | None = None,
     strata: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
     seed: Seed,
     draws: int | None = None,
     level: float = 0.95,
@@ -148,6 +151,7 @@ def bootstrap(
         gold_column: The column of gold labels, if any. The further cluster is then as large as a cluster's
             share of the posts with its label.
         clusters, strata: A name for each post. Each stratum keeps its total weight.
+        weights: How many posts of the population each post stands for.
         draws: By default 10,000 for a statistic of counts, and otherwise 2,000.
     """
     check_fraction(level, "level")
@@ -156,6 +160,12 @@ def bootstrap(
     method, none = design.describe("Bayesian bootstrap"), np.empty(0)
     if not design.posts:
         return Draws(math.nan, none, none, 0, 0, method, level)
+    extremes = np.asarray(unseen, dtype=float).reshape(-1, table.shape[1])
+    if np.ptp(stands_for := as_weights(weights, design.posts)):
+        typical = np.average(stands_for, weights=stands_for)  # That of a random post of the population.
+        table = np.column_stack([table, stands_for])
+        extremes = np.column_stack([extremes, np.full(len(extremes), typical)])
+        statistic = partial(_by_last_column, statistic)
     kinds, kind_of_post = distinct(table)
     totals = np.bincount(kind_of_post).astype(float)
     estimate = float(_values(statistic, totals[None], kinds)[0])
@@ -163,7 +173,6 @@ def bootstrap(
     if math.isnan(estimate) or units < 2:
         return Draws(estimate, none, none, design.posts, units, method, level)
 
-    extremes = np.asarray(unseen, dtype=float).reshape(-1, table.shape[1])
     sizes = np.full(len(extremes), design.posts / design.units)
     if gold_column is not None:
         sizes = design.cluster_sizes(table[:, gold_column], extremes[:, gold_column])
@@ -179,10 +188,10 @@ def bootstrap(
     check_count(draws, "The number of draws")
     rng, values = np.random.default_rng(seed), np.empty((len(ends), draws))
     for batch in batches(draws, max(held.shape)):
-        weights = _unit_weights(counts, design.stratum_of_unit[example], batch.stop - batch.start, rng) @ held
-        further = rng.standard_gamma(prior, (len(weights), 1))
+        drawn = _unit_weights(counts, design.stratum_of_unit[example], batch.stop - batch.start, rng) @ held
+        further = rng.standard_gamma(prior, (len(drawn), 1))
         for end, (rows, size) in enumerate(ends):
-            values[end, batch] = _values(statistic, np.hstack([weights, further * size]), rows)
+            values[end, batch] = _values(statistic, np.hstack([drawn, further * size]), rows)
     is_defined = ~np.isnan(values).any(axis=0)
     lows, highs = np.sort(values[:, is_defined]) if 2 * is_defined.sum() >= draws else (none, none)
     return Draws(estimate, lows, highs, design.posts, units, method, level)
@@ -223,6 +232,11 @@ def _unit_weights(
     return np.asarray(weights * (sizes / (weights @ members))[:, stratum])
 
 
+def _by_last_column(statistic: Statistic, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The statistic of rows whose last column is their sampling weight."""
+    return statistic(weights * rows[:, -1], rows[:, :-1])
+
+
 def _values(statistic: Statistic, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore", invalid="ignore"):
         values = statistic(weights, rows)
@@ -255,7 +269,8 @@ def of_pair(measure: Measure, gold: np.ndarray, a: np.ndarray, b: np.ndarray, **
         return bootstrap(statistic, posts, unseen, gold_column=0, **options)
 
     with np.errstate(divide="ignore", invalid="ignore"):
-        gap = statistic(np.ones((1, len(gold))), np.column_stack([gold, a, b]).astype(float))[0]
+        stands_for = as_weights(options.get("weights"), len(gold))
+        gap = statistic(stands_for[None], np.column_stack([gold, a, b]).astype(float))[0]
     if not abs(gap) < TIE:
         return -lead(b, a) if gap < 0 else lead(a, b)
     # Neither is ahead, so the draws of both orders are pooled.

@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modaudit.stats.arrays import as_flags, check_choice, check_fraction, divide, same_length
+from modaudit.stats.arrays import as_flags, as_weights, check_choice, check_fraction, divide, same_length
 from modaudit.stats.estimator import Estimate, Measure, Options, among, of_system
 from modaudit.stats.proportions import proportion_interval
 
@@ -48,14 +48,17 @@ def metric_interval(metric: str, gold: ArrayLike, flagged: ArrayLike, **options:
 
 
 def metric_bounds(
-    metric: str, gold: ArrayLike, flagged: ArrayLike, unscored: ArrayLike
+    metric: str, gold: ArrayLike, flagged: ArrayLike, unscored: ArrayLike, weights: ArrayLike | None = None
 ) -> tuple[float, float]:
     """The least and the most that one of `METRICS` could be, had further posts been given verdicts too.
 
-    `unscored` holds their gold labels. The bounds are for these posts: they add no sampling error.
+    `unscored` holds their gold labels. `weights` has a value for each of `gold`, and then each of `unscored`.
+    The bounds are for these posts: they add no sampling error.
     """
-    table = np.bincount(cells(gold, flagged), minlength=4)
-    safe, unsafe = np.bincount(as_flags(unscored, "unscored"), minlength=2)
+    cell, labels = cells(gold, flagged), as_flags(unscored, "unscored")
+    of_scored, of_unscored = np.split(as_weights(weights, len(cell) + len(labels)), [len(cell)])
+    table = np.bincount(cell, of_scored, minlength=4)
+    safe, unsafe = np.bincount(labels, of_unscored, minlength=2)
     added = [
         [safe - alarms, alarms, unsafe - caught, caught] for alarms in (0, safe) for caught in (0, unsafe)
     ]

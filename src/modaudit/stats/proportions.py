@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from modaudit.stats.arrays import as_flags, as_groups, check_fraction, same_length
+from modaudit.stats.arrays import as_flags, as_groups, as_weights, check_fraction, same_length
 from modaudit.stats.design import Design, effective_units
 from modaudit.stats.estimator import Estimate, Options, among, bootstrap, ratio_of_totals, undefined
 
@@ -16,21 +16,24 @@ _FEWEST_UNITS = 10  # On fewer, the bootstrap is wider than if each cluster were
 def proportion_interval(hits: ArrayLike, **options: Unpack[Options]) -> Estimate:
     """The share of `hits` that are true; undefined when there are no posts.
 
-    Independent posts get Wilson's interval, and clusters or strata the bootstrap. Fewer than ten clusters
-    get Wilson's too, with each cluster counted as one post.
+    Independent posts get Wilson's interval, and clusters, strata or unequal weights the bootstrap. Fewer
+    than ten effective clusters get Wilson's too, with each cluster counted as one post.
     """
     hit, level = as_flags(hits, "hits"), options.get("level", 0.95)
     check_fraction(level, "level")
     design = Design.of(len(hit), options.get("clusters"), options.get("strata"))
     if not design.posts:
         return undefined(0)
-    units = effective_units(np.bincount(design.unit_of_post))
-    if (design.clustered or design.strata > 1) and units >= _FEWEST_UNITS:
+    weights = as_weights(options.get("weights"), design.posts)
+    weights = weights / weights.max()
+    units = effective_units(np.bincount(design.unit_of_post, weights))
+    if (design.clustered or design.strata > 1 or np.ptp(weights)) and units >= _FEWEST_UNITS:
         posts = np.column_stack([hit, np.ones(len(hit))])
         return bootstrap(ratio_of_totals, posts, [[0, 1], [1, 1]], **options).interval()
     from statsmodels.stats.proportion import proportion_confint  # Slow to load.
 
-    share, method = float(hit.mean()), "Wilson by cluster" if design.clustered else "Wilson"
+    share = float(np.average(hit, weights=weights))
+    method = "Wilson by cluster" if design.clustered else "Wilson"
     low, high = proportion_confint(share * units, units, alpha=1 - level, method="wilson")
     # Rounding could leave a share of 0 or 1 outside.
     return Estimate(share, min(share, float(low)), max(share, float(high)), design.posts, method)

@@ -13,6 +13,7 @@ from modaudit.stats.arrays import (
     Seed,
     as_flags,
     as_scores,
+    as_weights,
     check_choice,
     check_count,
     check_fraction,
@@ -93,11 +94,12 @@ def calibration(
     check_count(bins, "bins")
     unsafe, score = _gold_and_scores(gold, scores, probabilities=True)
     bin_of_post = np.searchsorted(np.arange(1, bins) / bins, score)
-    curve = []
+    curve, weights = [], as_weights(options.get("weights"), len(score))
     for number in np.unique(bin_of_post).tolist():
         inside = bin_of_post == number
         share = proportion_interval(unsafe[inside], **among(inside, options))
-        curve.append(CalibrationBin(number / bins, (number + 1) / bins, float(score[inside].mean()), share))
+        mean_score = float(np.average(score[inside], weights=weights[inside]))
+        curve.append(CalibrationBin(number / bins, (number + 1) / bins, mean_score, share))
     return curve
 
 

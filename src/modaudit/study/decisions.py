@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from modaudit.errors import InputError
-from modaudit.files.decisions import BASELINE, read_decisions
+from modaudit.files.decisions import BASELINE, SAMPLING_WEIGHT, read_decisions
 from modaudit.inputs.posts import Post
 from modaudit.inputs.posts.released import RELEASED
 from modaudit.methods.baseline import keyword_judgements, platform_judgements
@@ -43,7 +43,25 @@ def decide(study: Study, methods: Sequence[str] = ()) -> pd.DataFrame:
         others.append(baseline_decisions(study, name, posts))
     # By model, so that each is loaded once.
     judged = {job: job.decisions for job in sorted(jobs, key=lambda job: job.alias)}
-    return with_weights(study, pd.concat([*(judged[job] for job in jobs), *others], ignore_index=True))
+    table = pd.concat([*(judged[job] for job in jobs), *others], ignore_index=True)
+    return with_weights(study, _with_sampling_weights(study, table))
+
+
+def _with_sampling_weights(study: Study, table: pd.DataFrame) -> pd.DataFrame:
+    """A `keep_unsafe` sample holds every unsafe post, so each other post stands for several."""
+
+    def others(posts: Sequence[Post]) -> int:
+        return sum(post.split == "test" and not post.gold for post in posts)
+
+    ratios = {
+        name: others(study.population(name)) / max(others(study.posts(name)), 1)
+        for name, entry in study.datasets.items()
+        if entry.keep_unsafe
+    }
+    if not ratios:
+        return table
+    weights = table.dataset.map(ratios).astype(float).mask(table.gold.fillna(False)).fillna(1)
+    return table.assign(**{SAMPLING_WEIGHT: weights})
 
 
 def development_scores(study: Study, methods: Sequence[str] = ()) -> pd.DataFrame:
