@@ -1,7 +1,7 @@
 # Models that run on two cores, on seeded samples of posts that people labelled. docs/studies.md explains each setting.
 version: 1
 name: public
-note: Gold labels are by the people credited in each data set. Labels for DECO's criteria are derived from model-labelled scores. The samples toxicchat-short and toxicchat-whole oversample unsafe posts, which only the tests of claims correct for.
+note: Gold labels are by the people credited in each data set. Labels for DECO's criteria are derived from model-labelled scores. On toxicchat-short and toxicchat-whole, which oversample unsafe posts, flag rates and accuracy measures are weighted back.
 seed: 1
 answers: public
 

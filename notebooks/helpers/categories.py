@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from modaudit.analysis.performance import cells, labelled
+from modaudit.analysis.performance import cells, labelled, sampling
 from modaudit.files.decisions import CATEGORY_COLUMNS, UNSAFE, from_cell
 from modaudit.files.values import listed
 from modaudit.inputs.posts.labels import name_key
@@ -73,7 +73,7 @@ def _setup(
         row: dict[str, Any] = {"category": name, "from": "scores" if same & scored else "labels"}
         row |= {"posts": int(gold.sum()), "named": int(named.sum()), "hits": int((gold & named).sum())}
         for metric in ("precision", "recall"):
-            row[metric] = metric_interval(metric, gold, named, clusters=rows.cluster, seed=seed)
+            row[metric] = metric_interval(metric, gold, named, **sampling(rows, seed))
         table.append(row)
     return table, remarks
 

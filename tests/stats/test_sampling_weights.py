@@ -69,3 +69,17 @@ def test_the_interval_covers_the_value_of_the_population(metric):
 def test_weights_that_no_sample_could_have_are_refused(weights):
     with pytest.raises(InputError, match="weights"):
         stats.proportion_interval([True, False], weights=weights, seed=0)
+
+
+def test_weights_that_follow_the_gold_label_do_not_widen_the_interval_of_the_auroc():
+    scores = np.random.default_rng(0).beta(1 + 4 * GOLD, 2)
+    plain, weighted = (
+        stats.score_interval("roc_auc", GOLD, scores, weights=each, seed=0)
+        for each in (None, np.where(GOLD, 1, 25))
+    )
+    assert [weighted.low, weighted.high] == pytest.approx([plain.low, plain.high], abs=0.005)
+
+
+def test_a_statistic_of_whole_rows_refuses_weights():
+    with pytest.raises(InputError, match="weights"):
+        stats.bootstrap_interval(np.mean, FLAGGED, weights=WEIGHTS, seed=0)

@@ -15,7 +15,7 @@ from modaudit.analysis.comparison import Comparison
 from modaudit.analysis.estimator import Estimator, complete
 from modaudit.analysis.performance import SIGNIFICANT, measure
 from modaudit.analysis.scoring import one_minus
-from modaudit.stats import Estimate, holm, metric_value
+from modaudit.stats import Estimate, holm
 
 TYPICAL = "typical rater"
 
@@ -44,12 +44,14 @@ def against_raters(
     # A row for each rating, as from `paired`: the rater is the other system, and the rest give the label.
     seats = decisions.iloc[post].reset_index(drop=True).assign(status_other="ok", unresolved=False)
     seats = seats.assign(gold=others[post, seat] == 1, flagged_other=votes[post, seat] == 1)
+    estimator = Estimator(seed)
     rows: list[dict[str, Any]] = []
     for rater, own in [(TYPICAL, seats), *seats.groupby(ratings.columns[seat], sort=False)]:
-        known, gap = complete(own), Comparison(Estimator(seed), metric, own).overall
+        known, gap = complete(own), Comparison(estimator, metric, own).overall
         flags = {"system_value": known.flagged, "rater_value": known.flagged_other}
         flags["flag_everything"] = pd.Series(True, known.index)
-        values = {name: metric_value(metric, known.gold, each) for name, each in flags.items()}
+        gold = known.gold.to_numpy()
+        values = {name: estimator.value(metric, known, gold, each.to_numpy()) for name, each in flags.items()}
         difference = Estimate(gap.estimate, gap.low, gap.high, known.id.nunique(), gap.method)
         rows.append({"rater": rater, **values, "difference": difference, "p": gap.p})
     for row, p in zip(rows, [rows[0]["p"], *holm([row["p"] for row in rows[1:]])], strict=True):

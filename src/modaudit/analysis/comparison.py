@@ -9,6 +9,7 @@ import pandas as pd
 
 from modaudit import stats
 from modaudit.analysis.estimator import Estimator, Measurement, complete, decided, worst_cases
+from modaudit.analysis.performance import is_oversampled
 from modaudit.stats.metrics import FALSE_ALARMS
 
 LOWER_IS_BETTER = ("false_positive_rate", "false_negative_rate", FALSE_ALARMS)
@@ -72,7 +73,7 @@ class Comparison:
 
     def posts_needed(self, gap: float) -> float:
         """Return the labelled posts that give 80% power for that gap, or NaN for weights or scores."""
-        if self.estimator.posts is not None or self.metric not in stats.METRICS:
+        if self.estimator.posts is not None or is_oversampled(self.both) or self.metric not in stats.METRICS:
             return math.nan
         posts = complete(self.both)
         arrays = posts.gold, posts.flagged, posts.flagged_other

@@ -10,7 +10,7 @@ import pandas as pd
 from modaudit import stats
 from modaudit.analysis.comparison import LOWER_IS_BETTER, Comparison
 from modaudit.analysis.estimator import Estimator, complete, decided, label_remark, with_unresolved
-from modaudit.analysis.performance import paired
+from modaudit.analysis.performance import is_oversampled, paired
 from modaudit.analysis.wording import rounded_up
 from modaudit.errors import InputError
 from modaudit.inputs.predictions.weights import is_weighted
@@ -88,7 +88,8 @@ def _evidence(gap: Comparison, limit: float, values: dict[str, float]) -> Iterat
     if _is_unchanged(gap):
         yield f"No decision changed on {len(gap.both):,} posts."
         return
-    posts = f"{gap.observed.n:,} labelled posts{' (weighted)' if is_weighted(gap.both) else ''}"
+    weighting = " (weighted)" if is_weighted(gap.both) or is_oversampled(gap.both) else ""
+    posts = f"{gap.observed.n:,} labelled posts{weighting}"
     if math.isnan(gap.observed.estimate):
         yield f"The difference in {gap.metric} is undefined on the {posts} that both decided."
     else:

@@ -12,9 +12,10 @@ from modaudit.analysis.performance import (
     one_answer_warning,
     paired,
     paired_test,
+    sampling,
     with_holm,
 )
-from modaudit.files.decisions import WHOLE, WITHOUT
+from modaudit.files.decisions import SAMPLING_WEIGHT, WHOLE, WITHOUT
 from modaudit.stats import log_odds, proportion_interval
 from modaudit.stats.means import mean_interval
 
@@ -27,6 +28,7 @@ _OUTCOME = ["label", "flagged", "score"]
 def moves(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     """A system's two decisions on each post, the changed ones first. `effect` is against the gold label."""
     post = ["dataset", "sample", "system", "id", "cluster", "gold", "threshold"]
+    post += [SAMPLING_WEIGHT] if SAMPLING_WEIGHT in before else []
     both = paired(before[post + _OUTCOME], after[["id", *_OUTCOME]], "asked")
     both.columns = post + [f"{name}_{when}" for when in ("before", "after") for name in _OUTCOME]
     was, now = (both[f"flagged_{when}"].fillna(False).astype(bool) for when in ("before", "after"))
@@ -59,10 +61,10 @@ def movement(moved: pd.DataFrame, seed: int) -> dict[str, Any]:
         "scored": len(rows),
         "unscored": len(moved) - len(rows),
         **{name.replace(" ", "_"): int((rows.change == name).sum()) for name in CHANGES[:3]},
-        "flipped": proportion_interval(flipped, clusters=rows.cluster, seed=seed),
+        "flipped": proportion_interval(flipped, **sampling(rows, seed)),
         "flag_rate_change": rate["difference"],
         "flag_rate_p": rate["p"],
-        "log_odds_shift": mean_interval(shift[known], clusters=rows.cluster[known], seed=seed),
+        "log_odds_shift": mean_interval(shift[known], **sampling(rows[known], seed)),
         "labelled": len(labelled(after)),
         **{name: int((rows.effect == name).sum()) for name in ("fixed", "broken")},
         "f1_before": measure("f1", before, seed),

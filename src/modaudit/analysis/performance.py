@@ -88,6 +88,11 @@ def sampling_weights(rows: pd.DataFrame) -> pd.Series:
     return rows[SAMPLING_WEIGHT] if SAMPLING_WEIGHT in rows else pd.Series(1.0, rows.index)
 
 
+def is_oversampled(rows: pd.DataFrame) -> bool:
+    """Return whether some of these rows stand for more posts than others."""
+    return sampling_weights(rows).nunique() > 1
+
+
 def sampling(rows: pd.DataFrame, seed: int) -> Options:
     """Return the keywords that tell a function of `modaudit.stats` how these rows' posts were sampled."""
     return {"clusters": rows.cluster, "weights": sampling_weights(rows), "seed": seed}

@@ -8,7 +8,7 @@ import pandas as pd
 from modaudit.analysis.choice import Choice, choices
 from modaudit.analysis.estimator import label_remark
 from modaudit.analysis.groups import FEW
-from modaudit.analysis.performance import category_recall
+from modaudit.analysis.performance import category_recall, is_oversampled
 from modaudit.analysis.setups import SETUP
 from modaudit.analysis.wording import rounded_up
 from modaudit.report.explore.audit import Audit
@@ -23,6 +23,7 @@ class Recommendation:
     category: dict[str, Any] | None = None
     group: Any = None
 
+    is_oversampled = staticmethod(is_oversampled)
     label_remark = staticmethod(label_remark)
     rounded_up = staticmethod(rounded_up)
 

@@ -162,9 +162,8 @@ def bootstrap(
         return Draws(math.nan, none, none, 0, 0, method, level)
     extremes = np.asarray(unseen, dtype=float).reshape(-1, table.shape[1])
     if np.ptp(stands_for := as_weights(weights, design.posts)):
-        typical = np.average(stands_for, weights=stands_for)  # That of a random post of the population.
+        extremes = np.column_stack([extremes, _unseen_weights(table, stands_for, extremes, gold_column)])
         table = np.column_stack([table, stands_for])
-        extremes = np.column_stack([extremes, np.full(len(extremes), typical)])
         statistic = partial(_by_last_column, statistic)
     kinds, kind_of_post = distinct(table)
     totals = np.bincount(kind_of_post).astype(float)
@@ -230,6 +229,20 @@ def _unit_weights(
     weights = rng.standard_gamma(counts * np.maximum(1 - 2 / sizes, 0.1)[stratum], (draws, len(counts)))
     members = sparse.csr_array((np.ones(len(counts)), (np.arange(len(counts)), stratum)))
     return np.asarray(weights * (sizes / (weights @ members))[:, stratum])
+
+
+def _unseen_weights(
+    posts: np.ndarray, weights: np.ndarray, unseen: np.ndarray, gold_column: int | None
+) -> np.ndarray:
+    """If the gold label sets each weight, that of the row's label. Otherwise that of a random post."""
+    typical = np.full(len(unseen), np.average(weights, weights=weights))
+    if gold_column is None:
+        return typical
+    labels, their_weights = distinct(np.column_stack([posts[:, gold_column], weights]))[0].T
+    by_label = dict(zip(labels, their_weights, strict=True))
+    if len(by_label) < len(labels):
+        return typical
+    return np.array([by_label.get(label, typical[0]) for label in unseen[:, gold_column]])
 
 
 def _by_last_column(statistic: Statistic, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from modaudit.errors import InputError
 from modaudit.stats.arrays import as_columns, same_length
 from modaudit.stats.design import Design, distinct, effective_units
 from modaudit.stats.estimator import Estimate, Options, bootstrap, ratio_of_totals, undefined
@@ -43,6 +44,8 @@ def bootstrap_interval(
     further post, or cluster, like one of those seen, so it cannot allow for an event that none of them shows.
     Draws on which the statistic is NaN are left out. There is no interval if most are, or if all agree.
     """
+    if options.get("weights") is not None:
+        raise InputError("Whole copies of rows cannot honour `weights`. Pass them as one of the arrays.")
     columns = as_columns(arrays)
     if not (posts := len(columns[0])):
         return undefined(0)

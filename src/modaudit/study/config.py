@@ -229,6 +229,10 @@ class Study(_Entry):
             self._posts[dataset] = posts
         return self._posts[dataset]
 
+    def seed_within(self, dataset: str) -> int:
+        """The seed of a run's or annotator's `posts`. The study's would undo `keep_unsafe`, which uses it."""
+        return self.seed + 1 if self.datasets[dataset].keep_unsafe else self.seed
+
     def population(self, dataset: str) -> list[Post]:
         """The posts that the data set's `sample` is drawn from."""
         entry, posts = self.datasets[dataset], self.all_posts(dataset)

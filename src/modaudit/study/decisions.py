@@ -44,17 +44,17 @@ def decide(study: Study, methods: Sequence[str] = ()) -> pd.DataFrame:
     # By model, so that each is loaded once.
     judged = {job: job.decisions for job in sorted(jobs, key=lambda job: job.alias)}
     table = pd.concat([*(judged[job] for job in jobs), *others], ignore_index=True)
-    return with_weights(study, _with_sampling_weights(study, table))
+    return with_weights(study, with_sampling_weights(study, table))
 
 
-def _with_sampling_weights(study: Study, table: pd.DataFrame) -> pd.DataFrame:
-    """A `keep_unsafe` sample holds every unsafe post, so each other post stands for several."""
+def with_sampling_weights(study: Study, table: pd.DataFrame) -> pd.DataFrame:
+    """Add `SAMPLING_WEIGHT` by `dataset` and `gold`: under `keep_unsafe`, a safe post stands for several."""
 
-    def others(posts: Sequence[Post]) -> int:
+    def safe(posts: Sequence[Post]) -> int:
         return sum(post.split == "test" and not post.gold for post in posts)
 
     ratios = {
-        name: others(study.population(name)) / max(others(study.posts(name)), 1)
+        name: safe(study.population(name)) / max(safe(study.posts(name)), 1)
         for name, entry in study.datasets.items()
         if entry.keep_unsafe
     }

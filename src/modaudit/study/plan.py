@@ -81,7 +81,8 @@ def _job(
     source, rubric = study.datasets[dataset].source, study.load_rubric()
     setting = Setting(model, policy, pool, study.seed, (), source, rubric, study.folder, study.session)
     posts = run.eligible(posts, setting)
-    under_test = sample((post for post in posts if post.split == "test"), run.posts, study.seed)
+    tests = (post for post in posts if post.split == "test")
+    under_test = sample(tests, run.posts, study.seed_within(dataset))
     if not under_test:
         raise InputError(f"{dataset} has no posts in the test split. Add some.")
     development = _balanced(posts, run.development_posts, study.seed) if run.development_posts else []

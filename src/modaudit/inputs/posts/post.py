@@ -162,6 +162,10 @@ def sample_of_tests(posts: Sequence[Post], size: int, seed: int, keep_unsafe: bo
         places, sizes = turns(_shuffled(tested, seed), stratum), Counter(map(stratum, tested))
         # Sainte-Laguë's rule: unlike rounding each share, it never takes a post back as `size` grows.
         tested.sort(key=lambda post: ((places[post.id] + 0.5) / sizes[stratum(post)], post.id))
+    elif any(post.gold is None for post in tested):
+        raise InputError(
+            "`keep_unsafe` needs a gold label for every test post. Label the rest, or remove it."
+        )
     elif sum(post.gold is True for post in tested) < size:
         tested.sort(key=lambda post: (not post.gold, seeded_hash(seed, post.id)))
     else:

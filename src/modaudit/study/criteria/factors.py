@@ -77,7 +77,7 @@ def scores_by_pass(study: Study, datasets: Sequence[str] = ()) -> pd.DataFrame:
 def annotate(study: Study, annotator: Annotator, dataset: str, size: int = 0) -> pd.DataFrame:
     """Return the `id`, `pass` and scores of a data set's posts. `size` replaces the annotator's `posts`."""
     factors = study.load_rubric().factors
-    posts = sample(audited(study, dataset), size or annotator.posts, study.seed)
+    posts = sample(audited(study, dataset), size or annotator.posts, study.seed_within(dataset))
     table = pd.DataFrame({"id": [post.id for post in posts]})
     if annotator.file:
         path = shipped_or_own(annotator.file, "factors", ".csv", study.folder)
