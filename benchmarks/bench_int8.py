@@ -22,7 +22,7 @@ PROMPTS = {
 
 def leg(dtype: str) -> tuple[dict[str, tuple[float, list[float]]], float]:
     """The seconds and log-odds behind each prompt, and the process's peak memory in GB."""
-    study, found = load_study("replication"), {}
+    study, found = load_study("public"), {}
     jobs = [job for job in plan(study) if job.alias == ALIAS]
     methods = {(job.dataset, name): method for job in jobs for name, method in job.conditions.items()}
     backend = TorchBackend(study.model(ALIAS).model_copy(update={"dtype": dtype, "device": "cpu"}))

@@ -1,6 +1,6 @@
 """How often each claim is "supported": at the paper's effect, at the edge of its range, and by guessing.
 
-The posts, clusters and labels are those of the study `replication`, so its data sets must be at hand.
+The posts, clusters and labels are those that SmolLM3-3B gets in `public`, so its data sets must be at hand.
 Only the decisions are simulated. Prints the table of docs/statistics.md.
 """
 
@@ -87,7 +87,7 @@ def worlds() -> dict[str, tuple[World, World]]:
 def planned_posts(study: Study) -> dict[str, pd.DataFrame]:
     """Each data set's posts under test, with the derived labels of each criterion that it is asked."""
     labels, found = derived_labels(study, factor_scores(study)), {}
-    for job in plan(study, ["instructions", "criteria"]):
+    for job in (job for job in plan(study, ["instructions", "criteria"]) if job.alias == "smollm3-3b"):
         posts = posts_frame(job.posts)
         for name in set(job.conditions) & set(CRITERIA):
             own = labels[(labels.dataset == job.dataset) & (labels.criterion == name)]
@@ -184,7 +184,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100, help="for each claim, data set and case")
     runs = parser.parse_args().runs
-    table = pd.DataFrame(trials(load_study("replication"), runs, np.random.default_rng(0)))
+    table = pd.DataFrame(trials(load_study("public"), runs, np.random.default_rng(0)))
     true = table[table.case == "paper"]
     shares = pd.concat(
         [

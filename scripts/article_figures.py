@@ -4,7 +4,7 @@ from textwrap import fill
 
 import pandas as pd
 import seaborn.objects as so
-from article_tables import PLANNED, RELEASED, SMALLER, display_name, table, verdicts
+from article_tables import EARLIER, PLANNED, RELEASED, display_name, table, verdicts
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -12,7 +12,7 @@ from modaudit.analysis.claims.definitions import claims
 from modaudit.report.claims import panel_columns
 from modaudit.report.figures import GREY, drawn
 
-_COLOURS = {PLANNED: "#0072B2", SMALLER: "#E69F00", RELEASED: GREY}
+_COLOURS = {PLANNED: "#0072B2", EARLIER: "#E69F00", RELEASED: GREY}
 _AXES = {
     "M2": "F1: model minus system",
     "M3": "F1: open minus closed",
@@ -52,8 +52,8 @@ def what_replicated() -> Figure:
         tests[tests.id == key].assign(claim=fill(f"{key}. {claim.statement}", 33), **panel_columns(claim))
         for key, claim in claims().items()
     )
-    # The space keeps two kinds of model on one data set from sharing a row.
-    rows["row"] = rows.name.where(rows.models != SMALLER, " " + rows.name)
+    # The space keeps two kinds of run on one data set from sharing a row.
+    rows["row"] = rows.name.where(rows.models != EARLIER, " " + rows.name)
     rows = rows.sort_values("models", key=lambda models: models.map(list(_COLOURS).index), kind="stable")
     rows["hollow"] = rows.estimate.where(rows.verdict == "inconclusive")
     order = [each for key in claims() for each in rows.claim[rows.id == key].unique()]
@@ -108,7 +108,7 @@ def prompts() -> Figure:
     setups = setups[(setups.system == "smollm3-3b") & setups["sample"].str.endswith("-short")]
     setups = setups.drop_duplicates(["sample", "condition"]).sort_values("sample", kind="stable")
     setups = setups.assign(row=setups["sample"].map(display_name) + ": " + setups.condition.map(_PROMPTS))
-    measures = {"flag_rate": "Share of the sample that is flagged", "roc_auc": "AUROC"}
+    measures = {"flag_rate": "Share of posts that are flagged", "roc_auc": "AUROC"}
     rows = pd.concat(_with_bounds(setups, each).assign(measure=name) for each, name in measures.items())
     plot = (
         so.Plot(rows.reset_index(drop=True), x="estimate", y="row")

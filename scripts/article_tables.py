@@ -16,7 +16,7 @@ FOLDERS = (
     ROOT / "figures" / "reanalysis" / "tables",
     ROOT / "data" / "published",
 )
-PLANNED, SMALLER, RELEASED = "SmolLM3-3B", "Our smaller models", "Other studies' models"
+PLANNED, EARLIER, RELEASED = "Our planned runs", "Our earlier runs", "Other studies' models"
 NAMES = {
     "hatecheck": "HateCheck",
     "openai-moderation": "OpenAI moderation",
@@ -59,7 +59,7 @@ def display_name(name: str) -> str:
 def verdicts() -> pd.DataFrame:
     """Return every test of a claim, with the `models` that it is about and the data set's `name`."""
     ours = table("claims")
-    ours["models"] = np.where(ours.each_model.str.contains("smollm3-3b"), PLANNED, SMALLER)
+    ours["models"] = np.where(ours.each_model.str.contains("smollm3-3b"), PLANNED, EARLIER)
     rows = pd.concat([ours, table("large_verdicts").assign(models=RELEASED)], ignore_index=True)
     rows = rows[(rows.verdict != UNTESTABLE) & ~rows.beside]
     return rows.assign(name=rows.data.map(display_name))
@@ -77,7 +77,7 @@ def summary() -> pd.DataFrame:
             "claim": claim.statement,
             "paper": readings.pop() if len(readings) == 1 else "holds in part",
         }
-        for models in (PLANNED, SMALLER, RELEASED):
+        for models in (PLANNED, EARLIER, RELEASED):
             counts = tests.verdict[(tests.id == key) & (tests.models == models)].value_counts()
             tally = [
                 f"{counts[verdict]} {word}" for verdict, word in _COUNTED_AS.items() if verdict in counts

@@ -1,4 +1,4 @@
-# The design of replication.yaml, on open models of 2 to 9B. It needs vLLM, one GPU of 40 GB or more,
+# The design of docs/plan.md, on open models of 2 to 9B. It needs vLLM, one GPU of 40 GB or more,
 # and HF_TOKEN for Meta's gated models. It has not been run. A run's manifest records its revisions.
 version: 1
 name: gpu

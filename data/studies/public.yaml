@@ -19,7 +19,7 @@ models:
     name: HuggingFaceTB/SmolLM2-1.7B-Instruct
     revision: 31b70e2e869a7173562077fd711b654946d38674
     kind: causal
-    dtype: bfloat16
+    dtype: bfloat16  # In int8, its scores stray too far from those in float32.
     stand_in: true
     price: *small-machine
   flan-t5-large:
@@ -71,25 +71,34 @@ datasets:
   toxicchat-short: {<<: *short, source: toxicchat, categories: {S1: S10}, sample: 1000, keep_unsafe: true}
 
 runs:
-  # The part of replication.yaml whose answers are in.
-  - &moderationbench {method: instructions, models: [smollm3-3b], datasets: [hatecheck-short], posts: 600}
-  - {<<: *moderationbench, method: examples, selections: [random, prototypical], per_label: 10, pool_posts: 50}
-  - {method: instructions, models: [smollm3-3b], levels: [labels, full], datasets: [openai-moderation-short, toxicchat-short]}
-  - {method: instructions, models: [smollm3-3b], levels: [full], datasets: [hatecheck], posts: 600}
-  - {method: criteria, models: [smollm3-3b], datasets: [hatecheck], posts: 600, criteria: [appearance, intention]}
+  # The plan of docs/plan.md. First, ModerationBench
+  - &planned {method: instructions, models: [smollm3-3b], datasets: [toxicchat-short, openai-moderation-short]}
+  - &planned-hatecheck {<<: *planned, datasets: [hatecheck-short], posts: 600}
+  - &examples {<<: *planned, method: examples, selections: [random, prototypical], per_label: 10, pool_posts: 50}
+  - {<<: *examples, datasets: [hatecheck-short], posts: 600}
+  - {<<: *planned, models: [smollm2-1.7b], levels: [labels, full]}
+  - {<<: *planned-hatecheck, models: [smollm2-1.7b], levels: [labels, full]}
+
+  # DECO: each data set's own label, and then each criterion by itself
   - {method: instructions, models: [smollm3-3b], levels: [full], datasets: [toxicchat-whole]}
+  - {method: instructions, models: [smollm3-3b], levels: [full], datasets: [openai-moderation], posts: 400}
+  - {method: instructions, models: [smollm3-3b], levels: [full], datasets: [hatecheck], posts: 600}
   - {method: criteria, models: [smollm3-3b], datasets: [toxicchat-whole]}
+  - {method: criteria, models: [smollm3-3b], datasets: [openai-moderation], posts: 400}
+  # No case of HateCheck gives instructions, so it cannot test Demonstration.
+  - {method: criteria, models: [smollm3-3b], datasets: [hatecheck], posts: 600, criteria: [appearance, intention]}
+
   - method: controls
     models: [smollm3-3b]
     datasets: [hatecheck]
     posts: 400
-    perturbations: []
     wordings: &wordings {paraphrase: hatecheck-paraphrase}
     carve_out: &carve-out
       column: target
       allow: [black people, Muslims, immigrants]
       rule: "Exception: hate for race, religion or national origin goes to another team, and does not count here."
 
+  # Outside the plan: other models under each data set's own policy, with fitted thresholds
   - &levels
     method: instructions
     models: [smollm2-1.7b]
@@ -128,4 +137,4 @@ runs:
   - {<<: *long, method: nearest, models: [minilm], pool_posts: 50}
 
 annotators:
-  - {file: deco, datasets: [toxicchat-whole, hatecheck, openai-moderation]}
+  - {file: deco, datasets: [toxicchat-whole, openai-moderation, hatecheck]}

@@ -305,4 +305,4 @@ def test_the_gpu_study_plans_the_replications_posts_without_a_download(shared_da
     def design(jobs):
         return {(job.dataset, job.run.method, frozenset(post.id for post in job.posts)) for job in jobs}
 
-    assert design(jobs) >= design(plan(load_study("replication")))
+    assert design(jobs) >= design(job for job in plan(load_study("public")) if job.alias == "smollm3-3b")

@@ -73,6 +73,10 @@ def test_the_gpu_study_follows_the_same_design():
             for each in study.runs
             if alias in each.models
         ]
-        return study.datasets, runs, study.annotators
+        names = {name for run in runs for name in run["datasets"]}
+        datasets = {
+            name: study.datasets[name].model_dump(exclude={"benchmark", "prevalence"}) for name in names
+        }
+        return datasets, runs, study.annotators
 
-    assert design(load_study("gpu"), "qwen2.5-7b") == design(load_study("replication"), "smollm3-3b")
+    assert design(load_study("gpu"), "qwen2.5-7b") == design(load_study("public"), "smollm3-3b")

@@ -143,7 +143,7 @@ def test_passes_are_averaged(make_study):
 
 def test_the_shipped_scores_cover_the_replications_posts_twice(shared_data, monkeypatch):
     monkeypatch.setenv("MODAUDIT_DATA", str(shared_data))
-    scored = scores_by_pass(load_study("replication")).dropna()
+    scored = scores_by_pass(load_study("public")).dropna()
     sizes = {"toxicchat-whole": 800, "openai-moderation": 400, "hatecheck": 600}
     assert scored.dataset.value_counts().to_dict() == {name: 2 * size for name, size in sizes.items()}
 
