@@ -75,7 +75,7 @@ def what_replicated() -> Figure:
         if axes.get_xscale() != "symlog":
             axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     figure.set_figheight(figure.get_figheight() + 1.2)
-    figure.set_layout_engine("constrained", rect=(0, 0, 0.98, 1))  # Titles are wider than their panels.
+    figure.set_layout_engine("constrained", rect=(0, 0, 0.965, 1))  # Titles are wider than their panels.
     return _with_legend_below(figure, width=9.6)
 
 
