@@ -54,7 +54,7 @@ def what_replicated() -> Figure:
     )
     # The space keeps two kinds of run on one data set from sharing a row.
     rows["row"] = rows.name.where(rows.models != EARLIER, " " + rows.name)
-    rows = rows.sort_values("models", key=lambda models: models.map(list(_COLOURS).index), kind="stable")
+    rows = rows.assign(kind=rows.models.map(list(_COLOURS).index)).sort_values(["kind", "name"])
     rows["hollow"] = rows.estimate.where(rows.verdict == "inconclusive")
     order = [each for key in claims() for each in rows.claim[rows.id == key].unique()]
     plot = (
@@ -72,10 +72,13 @@ def what_replicated() -> Figure:
     for axes in figure.axes:
         key = axes.get_title().partition(".")[0]
         axes.set_xlabel(_AXES[key], color=GREY, size=8, visible=True)
-        if axes.get_xscale() != "symlog":
+        if axes.get_xscale() == "symlog":
+            axes.set_xticks([0, 1, 2, 8, 32])
+        else:
             axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     figure.set_figheight(figure.get_figheight() + 1.2)
-    figure.set_layout_engine("constrained", rect=(0, 0, 0.965, 1))  # Titles are wider than their panels.
+    # Titles are wider than their panels.
+    figure.set_layout_engine("constrained", rect=(0, 0, 0.965, 1), h_pad=0.1)
     return _with_legend_below(figure, width=9.6)
 
 
@@ -127,17 +130,19 @@ def controls() -> Figure:
     """Draw each model's AUROC for hate under each changed policy."""
     areas = table("control_areas")
     rows = pd.concat(areas[areas.policy == policy].assign(row=name) for policy, name in _POLICIES.items())
-    rows = _with_bounds(rows, "auroc").assign(model=rows.system.map(display_name), chance=0.5)
+    rows = _with_bounds(rows, "auroc").assign(model=rows.system.map(display_name))
     plot = (
         so.Plot(rows, x="estimate", y="row")
         .facet("model")
-        .add(so.Dash(color="black", linewidth=1, width=1), x="chance", orient="y")
         .add(so.Range(), xmin="low", xmax="high", orient="y")
         .add(so.Dot(pointsize=5), orient="y")
         .limit(x=(0.2, 1))
         .label(x="AUROC for hate", y="")
     )
     figure = drawn(plot, rows)
+    for axes in figure.axes:
+        axes.axvline(0.5, color="black", linewidth=1)
+        axes.set_xticks([0.25, 0.5, 0.75, 1])
     figure.set_figwidth(7.5)
     return figure
 

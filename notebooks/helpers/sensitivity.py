@@ -16,6 +16,7 @@ from modaudit.analysis.performance import (
     bounds,
     cells,
     has_scores,
+    is_oversampled,
     labelled,
     measure,
     sampling_weights,
@@ -184,8 +185,9 @@ def _f1_at_worst(rows: pd.DataFrame) -> float:
 def _population_share(rows: pd.DataFrame) -> float | None:
     """The unsafe share of the posts that a sample stands for, or None unless it oversamples unsafe ones."""
     known = rows.dropna(subset="gold")
-    weights = sampling_weights(known)
-    return float(np.average(known.gold.astype(bool), weights=weights)) if weights.nunique() > 1 else None
+    if not is_oversampled(known):
+        return None
+    return float(np.average(known.gold.astype(bool), weights=sampling_weights(known)))
 
 
 def _claim(key: str, statement: str, what: str, metric: str, second: str = "is_second") -> Claim:

@@ -1,13 +1,13 @@
 """Results on the claims, as tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
 
 from modaudit.analysis.claims.definitions import Claim, claims
-from modaudit.analysis.claims.standard import UNTESTABLE, ModelValue, Result
+from modaudit.analysis.claims.standard import UNTESTABLE, Result
 
 _MOST_NAMED = 4
 
@@ -58,14 +58,15 @@ def _row(claim: Claim, result: Result) -> dict[str, Any]:
         "size": result.size,
         "power": result.power,
         "posts_needed": result.posts_needed,
-        "each_model": _each_model(result.models),
+        "each_model": each_model({each.model: each.value for each in result.models}),
         "above_chance": f"{above_chance} of {setups} setups" if setups else "",
         "remark": " ".join(filter(None, remarks)),
     }
 
 
-def _each_model(models: Sequence[ModelValue]) -> str:
-    values = {each.model: each.value for each in models if each.value is not None}
+def each_model(by_model: Mapping[str, float | None]) -> str:
+    """Return each model's own value as a table's cell, or their range if there are many."""
+    values = {model: value for model, value in by_model.items() if value is not None and pd.notna(value)}
     if len(values) > _MOST_NAMED:
         return f"{min(values.values()):z.2f} to {max(values.values()):z.2f} for {len(values)} models"
     return "; ".join(f"{model}: {value:z.2f}" for model, value in values.items())
