@@ -21,7 +21,7 @@ from modaudit.inputs.curation import (
 from modaudit.inputs.posts import Post, load_posts, read_posts
 from modaudit.inputs.posts.reading import write_posts
 from modaudit.study import load_study, materials
-from modaudit.study.decisions import decide
+from modaudit.study.dry_run import forecast
 
 
 def on_a_circle(posts):
@@ -156,10 +156,16 @@ def own_study(folder, score="anger", last="0.85"):
 @pytest.mark.parametrize(
     ("change", "message"), [({"score": "angr"}, "among: anger"), ({"last": "high"}, "'4'")]
 )
-def test_rules_need_numbers(tmp_path, change, message):
-    study = own_study(tmp_path, **change)
+def test_a_dry_run_refuses_rules_without_numbers(tmp_path, change, message):
     with pytest.raises(InputError, match=message):
-        materials.scores(study, "own", decide(study))
+        forecast(own_study(tmp_path, **change))
+
+
+def test_a_dry_run_refuses_a_rule_on_a_model_without_a_summary_run():
+    study = load_study("demo")
+    others = [run for run in study.runs if run.method != "summary"]
+    with pytest.raises(InputError, match="'flan-t5' has no `summary` run"):
+        forecast(study.model_copy(update={"runs": others}))
 
 
 def test_a_rule_can_take_a_systems_fitted_threshold():
@@ -167,8 +173,6 @@ def test_a_rule_can_take_a_systems_fitted_threshold():
     decisions = pd.DataFrame({"system": ["another", "flan-t5"], "threshold": [0.25, 0.75]})
     decisions = decisions.assign(dataset="demo", method="summary")
     assert materials.rules(study, "demo", decisions)[0].at_least == {"flan-t5": 0.75}
-    with pytest.raises(InputError, match="'flan-t5' has no `summary` run"):
-        materials.rules(study, "demo", decisions[:1])
 
 
 def test_written_posts_read_back(tmp_path):

@@ -16,6 +16,7 @@ from modaudit.inputs.posts.public import hatecheck_ratings
 from modaudit.methods.embeddings import DEFAULT_ENCODER, embed
 from modaudit.study.config import Study
 from modaudit.study.decisions import baseline_decisions
+from modaudit.study.plan import plan
 
 
 @dataclass(frozen=True)
@@ -148,6 +149,15 @@ def scores(study: Study, dataset: str, decisions: pd.DataFrame) -> pd.DataFrame:
                 f"with a `summary` run. Add it, or choose among: {known or 'none'}."
             )
     return pd.DataFrame(columns)
+
+
+def check_rules(study: Study, dataset: str) -> None:
+    """Try the rules on the planned systems, so that a mistake shows before any model is asked."""
+    systems = [job.system for job in plan(study, ["summary"]) if job.dataset == dataset]
+    planned = pd.DataFrame({"system": systems, "dataset": dataset, "method": "summary"})
+    planned = planned.assign(id="", score=None, threshold=1.0)
+    rules(study, dataset, planned)
+    scores(study, dataset, planned)
 
 
 def _summaries(decisions: pd.DataFrame, dataset: str) -> pd.DataFrame:

@@ -94,6 +94,8 @@ def steps(study: Study) -> list[Step]:
         baseline_decisions(study, name, study.posts(name)[:1])
         if dataset.has_predictions:
             predicted(study, name)
+        if dataset.benchmark.rules:
+            materials.check_rules(study, name)
     bases(study)
     for annotator, name in factors.assignments(study):
         score = partial(factors.annotate, study, annotator, name)
