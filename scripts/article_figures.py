@@ -5,6 +5,7 @@ from textwrap import fill
 import pandas as pd
 import seaborn.objects as so
 from article_tables import EARLIER, PLANNED, RELEASED, display_name, table, verdicts
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -13,6 +14,7 @@ from modaudit.report.claims import panel_columns
 from modaudit.report.figures import GREY, drawn
 
 _COLOURS = {PLANNED: "#0072B2", EARLIER: "#E69F00", RELEASED: GREY}
+_LARGEST_RATIO = 2.4
 _AXES = {
     "M2": "F1: model minus system",
     "M3": "F1: open minus closed",
@@ -73,9 +75,8 @@ def what_replicated() -> Figure:
         key = axes.get_title().partition(".")[0]
         axes.set_xlabel(_AXES[key], color=GREY, size=8, visible=True)
         if axes.get_xscale() == "symlog":
-            axes.set_xticks([0, 1, 2, 8, 32])
-        else:
-            axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            _zoom_in(axes, rows[rows.id == key])
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     figure.set_figheight(figure.get_figheight() + 1.2)
     # Titles are wider than their panels.
     figure.set_layout_engine("constrained", rect=(0, 0, 0.965, 1), h_pad=0.1)
@@ -145,6 +146,15 @@ def controls() -> Figure:
         axes.set_xticks([0.25, 0.5, 0.75, 1])
     figure.set_figwidth(7.5)
     return figure
+
+
+def _zoom_in(axes: Axes, rows: pd.DataFrame) -> None:
+    """One huge ratio would hide how the others stand to 1, so it is written out instead."""
+    axes.set(xscale="linear", xlim=(0.5, _LARGEST_RATIO))
+    for place, row in enumerate(rows.itertuples()):
+        if row.low > _LARGEST_RATIO:
+            colour = _COLOURS[row.models]
+            axes.text(_LARGEST_RATIO, place, f"{row.estimate:.0f} →", color=colour, ha="right", va="center")
 
 
 def _with_bounds(rows: pd.DataFrame, column: str) -> pd.DataFrame:
