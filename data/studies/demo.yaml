@@ -20,6 +20,7 @@ models:
     name: HuggingFaceTB/SmolLM2-1.7B-Instruct
     revision: 31b70e2e869a7173562077fd711b654946d38674
     kind: causal
+    dtype: bfloat16
     stand_in: true
     price: *two-cores
   smolvlm:
