@@ -78,8 +78,10 @@ lint: $(READY) ## Run ruff on all code, and mypy and import-linter on the source
 lab: $(READY) ## Open the notebooks in JupyterLab
 	$(RUN) jupyter lab --LabApp.default_url=/lab/tree/notebooks
 
+# lm-eval brings an older chardet, with which modaudit cannot read a file, so ours is put back.
 bench: $(READY) .venv-vllm/.ready ## Run the benchmarks, with the race against lm-eval and vLLM (x86 Linux)
 	.venv-vllm/bin/python -m pip install --quiet --no-warn-conflicts lm-eval==0.4.13
+	.venv-vllm/bin/python -m pip install --quiet --no-warn-conflicts --constraint constraints.txt chardet
 	for script in benchmarks/bench_*.py; do $(RUN) python $$script || exit 1; done
 
 clean: ## Remove the reports; stored answers and .venv stay
