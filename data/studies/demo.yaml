@@ -63,10 +63,10 @@ datasets:
 
 runs:
   # Replayed
-  - &text {method: instructions, models: [smollm3-3b], subsets: [text]}
-  - {<<: *text, models: [smollm2-1.7b], levels: [labels, full]}
+  - &text {method: instructions, models: [smollm3-3b, smollm2-1.7b], subsets: [text]}
   - {<<: *text, method: summary}
   - {<<: *text, method: examples, selections: [random, prototypical]}
+  - {<<: *text, method: examples, selections: [contextual], per_label: 1}
   - {<<: *text, method: criteria, placebo: This post mentions a day of the week.}
   - &compact {<<: *text, variant: compact, policy: social-compact, levels: [full]}
   - <<: *text
@@ -75,7 +75,11 @@ runs:
     policy: social-compact
     wordings: {paraphrase: ../demo/paraphrased-policy.md}
     carve_out: {allow: [S10]}
-    perturbations: []
+  - {<<: *text, method: policy-change, policy: social-compact, revised: ../demo/revised-policy.md}
+  - <<: *text
+    method: ablation
+    policy: social-compact
+    sections: [Protected expression, S6 intolerant, S9 threat, S10 other-unsafe, S0 no-moderation]
   - {<<: *text, method: nearest, models: [minilm]}
   - &images {method: instructions, models: [smolvlm], policy: social-compact}
   - {<<: *images, method: examples, selections: [contextual], per_label: 1, subsets: [images]}
@@ -83,26 +87,13 @@ runs:
   # Live
   - {<<: *text, method: summary, models: [flan-t5], development_posts: 16}
   - {<<: *compact, models: [smollm2-135m], development_posts: 16}
-  - <<: *text
-    method: policy-change
-    models: [smollm2-135m]
-    policy: social-compact
-    revised: ../demo/revised-policy.md
-    posts: 32
-    development_posts: 16
-  - <<: *text
-    method: ablation
-    models: [smollm2-135m]
-    policy: social-compact
-    sections: [Protected expression, S6 intolerant, S9 threat]
-    posts: 32
-    development_posts: 16
 
 justifications:
-  systems: [smollm2-135m (compact)]
-  posts: 8
+  systems: [smollm3-3b, smollm2-1.7b]
+  disputed: true
+  posts: 24
   sources: [quotes, scoring]
-  max_tokens: 48
+  max_tokens: 200
 
 annotators:
   - {file: deco}

@@ -66,8 +66,9 @@ def test_the_public_study_has_all_its_answers(shared_data, monkeypatch):
         assert sum(work.missing for work in forecast(study)) == 0
 
 
-def test_the_demo_has_the_answers_of_every_model_that_it_does_not_run():
-    with answers_for(load_study("demo")) as study:
+@pytest.mark.parametrize("name", ["demo", "replication-demo"])
+def test_a_demo_has_the_answers_of_every_model_that_it_does_not_run(name):
+    with answers_for(load_study(name)) as study:
         assert {work.name for work in forecast(study) if work.missing} == set(study.live)
 
 
